@@ -1,0 +1,28 @@
+"""The code behind the book Vision Transformers from Scratch."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from vitbook.data.images import read_image
+    from vitbook.exercises import check
+    from vitbook.models.vit import ViT
+    from vitbook.weights import load_classifier, load_pretrained, load_weights
+
+__all__ = ["ViT", "check", "load_classifier", "load_pretrained", "load_weights", "read_image"]
+
+_HOMES = {
+    "ViT": "models.vit",
+    "check": "exercises",
+    "load_classifier": "weights",
+    "load_pretrained": "weights",
+    "load_weights": "weights",
+    "read_image": "data.images",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Names load on first use, so that `vitbook --help` does not wait for torch.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'vitbook' has no attribute {name!r}")
+    return getattr(import_module(f"vitbook.{_HOMES[name]}"), name)

@@ -1,0 +1,3 @@
+from vitbook.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,61 @@
+"""Random changes to a whole batch at once, on its device, with a fresh draw for every image."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+def spread(images: Tensor, amount: float) -> Tensor:
+    """One number for each image, uniform between -amount and amount."""
+    return amount * (2 * torch.rand(len(images), device=images.device) - 1)
+
+
+def warp(images: Tensor, flip: bool, shift: float, zoom: float, rotate: float) -> Tensor:
+    """Mirror, move, scale and turn each image, in one resampling."""
+    angle, scale = spread(images, rotate), 1 + spread(images, zoom)
+    mirror = torch.where(spread(images, 1) < 0, -1.0, 1.0) if flip else 1.0
+    cos, sin = scale * angle.cos(), scale * angle.sin()
+    # Each matrix says where an output pixel is read from. The image spans -1 to 1, so a shift doubles.
+    rows = [cos * mirror, -sin, spread(images, 2 * shift), sin * mirror, cos, spread(images, 2 * shift)]
+    grid = F.affine_grid(torch.stack(rows, dim=1).view(-1, 2, 3), list(images.shape), align_corners=False)
+    return F.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
+
+
+def recolour(images: Tensor, amount: float) -> Tensor:
+    """Scale each image's saturation, contrast and brightness by up to 1 +- amount."""
+    saturation, contrast, brightness = (1 + spread(images, amount).view(-1, 1, 1, 1) for _ in range(3))
+    grey, level = images.mean(dim=1, keepdim=True), images.mean(dim=(1, 2, 3), keepdim=True)
+    images = grey + saturation * (images - grey)
+    return (brightness * (level + contrast * (images - level))).clamp(0, 1)
+
+
+def cut_out(images: Tensor, side: float) -> Tensor:
+    """Paint a grey box, `side` times the image's height and width, around a random point of each image."""
+
+    def near_a_random_point(length: int) -> Tensor:
+        places = (torch.arange(length, device=images.device) + 0.5) / length - 0.5
+        return (places - spread(images, 0.5)[:, None]).abs() < side / 2
+
+    rows, columns = near_a_random_point(images.shape[2]), near_a_random_point(images.shape[3])
+    return images.masked_fill(rows[:, None, :, None] & columns[:, None, None, :], 0.5)
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """Maps (b, c, h, w) images in [0, 1] to others. Every change is off unless asked for."""
+
+    flip: bool = False
+    shift: float = 0.0  # share of the side
+    zoom: float = 0.0
+    rotate: float = 0.0  # radians
+    colour: float = 0.0
+    cutout: float = 0.0  # share of the side
+
+    def __call__(self, images: Tensor) -> Tensor:
+        if self.flip or self.shift or self.zoom or self.rotate:
+            images = warp(images, self.flip, self.shift, self.zoom, self.rotate)
+        if self.colour:
+            images = recolour(images, self.colour)
+        return cut_out(images, self.cutout) if self.cutout else images

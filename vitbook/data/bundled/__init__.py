@@ -1,0 +1,35 @@
+"""The data that ships with the package. CREDITS.md, beside this file, gives sources and licences."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vitbook.data.dataset import Dataset, Split
+from vitbook.data.images import read_image
+
+FOLDER = Path(__file__).parent
+PHOTOS = {"cat": "cat.jpg", "coffee": "coffee.jpg", "astronaut": "astronaut.jpg", "rocket": "rocket.jpg"}
+FASHION_CLASSES = (
+    "T-shirt/top", "trouser", "pullover", "dress", "coat", "sandal", "shirt", "sneaker", "bag", "ankle boot",
+)  # fmt: skip
+
+
+def photo(name: str) -> Tensor:
+    """One of the bundled photos, as `read_image` gives it."""
+    if name not in PHOTOS:
+        raise ValueError(f"no bundled photo is called {name!r}: choose {', '.join(PHOTOS)}")
+    return read_image(FOLDER / PHOTOS[name])
+
+
+def fashion() -> Dataset:
+    """Fashion-MNIST's first 1,000 training and first 200 test images of each class."""
+    with np.load(FOLDER / "fashion.npz") as arrays:
+        train, test = (
+            Split(
+                torch.from_numpy(arrays[f"{name}_images"]), torch.from_numpy(arrays[f"{name}_labels"]).long()
+            )
+            for name in ("train", "test")
+        )
+    return Dataset("Fashion-MNIST subset", FASHION_CLASSES, train, test)

@@ -1,0 +1,68 @@
+"""Labelled images, held as two tensors so that a batch is one indexing operation."""
+
+import zlib
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    images: Tensor  # (n, c, h, w), uint8
+    labels: Tensor  # (n,), int64
+
+    def __post_init__(self) -> None:
+        if self.images.dtype != torch.uint8 or self.images.ndim != 4:
+            found = f"{self.images.dtype} {tuple(self.images.shape)}"
+            raise ValueError(f"images must be uint8 of shape (n, c, h, w), not {found}")
+        if self.labels.dtype != torch.int64 or self.labels.shape != self.images.shape[:1]:
+            raise ValueError(f"labels must be int64, one for each of the {len(self.images)} images")
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, index: Tensor | slice) -> tuple[Tensor, Tensor]:
+        return self.images[index], self.labels[index]
+
+    def to(self, device: torch.device) -> "Split":
+        return Split(self.images.to(device), self.labels.to(device))
+
+    def shuffled(self) -> "Split":
+        """The same fixed shuffle every time, so that any slice is a fair sample."""
+        return Split(*self[torch.randperm(len(self), generator=torch.Generator().manual_seed(0))])
+
+    def checksum(self) -> int:
+        pixels, labels = (tensor.cpu().contiguous().numpy() for tensor in (self.images, self.labels))
+        return zlib.crc32(labels.data, zlib.crc32(pixels.data))
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    name: str
+    class_names: tuple[str, ...]
+    train: Split
+    test: Split
+    test_name: str = "test"
+
+    def __post_init__(self) -> None:
+        for split in (self.train, self.test):
+            if not len(split):
+                raise ValueError(f"{self.name} needs at least one training and one {self.test_name} image")
+            if split.labels.min() < 0 or split.labels.max() >= len(self.class_names):
+                raise ValueError(f"{self.name}: labels must run from 0 to {len(self.class_names) - 1}")
+
+    def for_tuning(self) -> "Dataset":
+        """Hide the test set, and score on a tenth of the training set instead."""
+        images, held_out = self.train.shuffled(), max(1, len(self.train) // 10)
+        train, validation = Split(*images[:-held_out]), Split(*images[-held_out:])
+        return replace(self, train=train, test=validation, test_name="validation")
+
+    def limited_to(self, train_images: int) -> "Dataset":
+        """Keep a fixed random sample of the training set."""
+        return replace(self, train=Split(*self.train.shuffled()[:train_images]))
+
+    def __str__(self) -> str:
+        shape = "x".join(map(str, self.train.images.shape[1:]))
+        counts = f"{len(self.train):,} training and {len(self.test):,} {self.test_name} images"
+        return f"{self.name}: {counts}, {shape}"

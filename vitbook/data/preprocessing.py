@@ -1,0 +1,48 @@
+"""How a picture becomes a model's input."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+
+def normalise(images: Tensor, mean: tuple[float, ...], std: tuple[float, ...]) -> Tensor:
+    """Shift and scale each channel. One value serves every channel."""
+    if len(set(mean)) == len(set(std)) == 1:
+        return (images - mean[0]) / std[0]
+    # Plain numbers, because a new tensor would be a copy from the host, which a CUDA graph cannot hold.
+    return torch.stack([(x - m) / s for x, m, s in zip(images.unbind(-3), mean, std, strict=True)], dim=-3)
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """Resize, cut out the centre, and normalise, as the weights' authors did."""
+
+    size: tuple[int, int]
+    channels: int = 3
+    mean: tuple[float, ...] = (0.5,)
+    std: tuple[float, ...] = (0.5,)
+    crop_fraction: float = 1.0  # how much of the resized picture's side is kept
+    squash: bool = False  # resize to `size` whatever the picture's proportions
+    interpolation: str = "bilinear"
+
+    def crop(self, image: Tensor) -> Tensor:
+        """The uint8 pixels that the model will see."""
+        from torchvision.transforms import InterpolationMode  # late, as torchvision takes seconds to import
+        from torchvision.transforms import functional as TF
+
+        if image.dtype != torch.uint8 or image.ndim != 3 or len(image) not in (1, 3):
+            raise ValueError(
+                f"expected one uint8 image as from read_image, got {image.dtype} {tuple(image.shape)}"
+            )
+        height, width = (int(side / self.crop_fraction) for side in self.size)
+        if not self.squash:
+            h, w = image.shape[1:]
+            height, width = max(height, h * width // w), max(width, w * height // h)
+        # Pillow resizes, since that is what the published scores were measured with.
+        picture = TF.to_pil_image(image).convert("L" if self.channels == 1 else "RGB")
+        picture = TF.resize(picture, [height, width], InterpolationMode(self.interpolation))
+        return TF.pil_to_tensor(TF.center_crop(picture, list(self.size)))
+
+    def __call__(self, image: Tensor) -> Tensor:
+        return normalise(self.crop(image) / 255, self.mean, self.std)

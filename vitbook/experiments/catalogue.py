@@ -1,0 +1,79 @@
+"""Every named experiment, with a recipe for each scale.
+
+quick: bundled data, seconds on a CPU. reduced: the real data set, cut down to minutes on a CPU.
+full: the real experiment, meant for a GPU.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from vitbook.data.augmentation import Augmentation
+from vitbook.runtime import SCALES
+from vitbook.training.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Experiment:
+    summary: str
+    recipes: dict[str, Recipe]  # by scale
+
+    def changed(self, summary: str, model: dict[str, Any] | None = None, **changes: Any) -> "Experiment":
+        """The same change at every scale. `model` adds to the model's arguments."""
+        recipes = {
+            scale: replace(recipe, model=recipe.model | (model or {}), **changes)
+            for scale, recipe in self.recipes.items()
+        }
+        return Experiment(summary, recipes)
+
+
+def _shape(patch_size: int, dim: int, depth: int, heads: int) -> dict[str, Any]:
+    shape = {"patch_size": patch_size, "dim": dim, "depth": depth, "heads": heads, "mlp_dim": 2 * dim}
+    return shape | {"pool": "mean", "qkv_bias": False}
+
+
+def _ladder() -> dict[str, Experiment]:
+    """Chapter 4: each rung is the one below it with one idea changed."""
+    sizes = {
+        "quick": Recipe(data="fashion", model=_shape(7, 64, 3, 2), epochs=4),
+        "reduced": Recipe(data="cifar10", train_images=5000, model=_shape(4, 64, 4, 2), epochs=45),
+        "full": Recipe(data="cifar10", model=_shape(4, 192, 6, 3), epochs=45, batch_size=256),
+    }
+    mild = Augmentation(flip=True, shift=0.05, zoom=0.1)
+    strong = Augmentation(flip=True, shift=0.125, zoom=0.2, rotate=0.2, colour=0.3, cutout=0.3)
+    rungs: dict[str, dict[str, Any]] = {
+        "tutorial": {
+            "summary": "the usual tutorial recipe",
+            "model": {"dropout": 0.2, "emb_dropout": 0.2},
+            "lr": 3e-4,
+            "warmup": 0.0,
+            "cooldown": 0.45,
+            "augmentation": mild,
+        },
+        "schedule": {"summary": "a higher rate, warmed up", "lr": 3e-3, "warmup": 0.03, "cooldown": 0.8},
+        "decay": {
+            "summary": "weight decay in place of dropout",
+            "model": {"dropout": 0.0, "emb_dropout": 0.0},
+            "weight_decay": 0.3,
+        },
+        "patch-norm": {"summary": "LayerNorm after the patch projection", "model": {"patch_norm": "after"}},
+        "waves": {"summary": "positions start as waves", "wave_positions": True},
+        "muon": {"summary": "Muon on the blocks' matrices", "muon_lr": 0.02},
+        "augment": {"summary": "strong augmentation", "augmentation": strong},
+        "soft-labels": {"summary": "soft labels", "label_smoothing": 0.1, "mixup": 0.3},
+    }
+    ladder, experiment = {}, Experiment("", sizes)
+    for name, change in rungs.items():
+        ladder[f"ladder-{name}"] = experiment = experiment.changed(**change)
+    return ladder
+
+
+LADDER = _ladder()
+EXPERIMENTS = {**LADDER}
+
+
+def find_recipe(name: str, scale: str) -> Recipe:
+    if name not in EXPERIMENTS:
+        raise ValueError(f"unknown experiment {name!r}: choose {', '.join(EXPERIMENTS)}")
+    if scale not in SCALES:
+        raise ValueError(f"unknown scale {scale!r}: choose {', '.join(SCALES)}")
+    return EXPERIMENTS[name].recipes[scale]

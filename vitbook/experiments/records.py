@@ -1,0 +1,106 @@
+"""Results that take too long to compute live: one small JSON file for each experiment, scale and seed."""
+
+import json
+import platform
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from vitbook.experiments.catalogue import find_recipe
+from vitbook.experiments.run import run_recipe
+from vitbook.files import write_atomically
+from vitbook.runtime import Runtime
+from vitbook.storage import as_json
+from vitbook.training.history import History
+from vitbook.training.recipe import Recipe
+
+FOLDER = Path(__file__).parent / "records"
+VERSION = 1
+SEEDS = (0, 1, 2)
+
+
+@dataclass(frozen=True)
+class Record:
+    experiment: str
+    scale: str
+    seed: int
+    recipe: Recipe
+    data: str
+    parameters: int
+    commit: str
+    hardware: str
+    precision: str
+    versions: dict[str, str]
+    history: History
+
+    @property
+    def accuracy(self) -> float:
+        return self.history.final["accuracy"]
+
+    @property
+    def is_current(self) -> bool:
+        """Whether the code still has the recipe that made this record."""
+        return not self.recipe.changes_from(find_recipe(self.experiment, self.scale))
+
+
+def read_record(path: Path) -> Record:
+    saved = json.loads(path.read_bytes())
+    if (version := saved.pop("format")) > VERSION:
+        raise ValueError(f"{path} has format version {version}: upgrade vitbook to read it")
+    return Record(
+        **saved | {"recipe": Recipe.from_json(saved["recipe"]), "history": History(**saved["history"])}
+    )
+
+
+def load_records(experiment: str, scale: str, folder: Path = FOLDER) -> list[Record]:
+    """The records that today's recipe made, by seed."""
+    find_recipe(experiment, scale)  # a misspelt name is an error, not an empty list
+    records = map(read_record, (folder / experiment).glob(f"{scale}-seed*.json"))
+    return sorted((record for record in records if record.is_current), key=lambda record: record.seed)
+
+
+def missing_seeds(
+    experiment: str, scale: str, seeds: Sequence[int] = SEEDS, folder: Path = FOLDER
+) -> list[int]:
+    recorded = {record.seed for record in load_records(experiment, scale, folder)}
+    return [seed for seed in seeds if seed not in recorded]
+
+
+def make_record(
+    experiment: str, scale: str, seed: int, runtime: Runtime, run_folder: Path, folder: Path = FOLDER
+) -> Record:
+    recipe, commit = find_recipe(experiment, scale), _commit()
+    run = run_recipe(recipe, seed=seed, runtime=runtime, run_folder=run_folder)
+    record = Record(
+        experiment,
+        scale,
+        seed,
+        recipe,
+        str(run.data),
+        sum(parameter.numel() for parameter in run.classifier.model.parameters()),
+        commit,
+        runtime.hardware,
+        runtime.precision,
+        {"python": platform.python_version(), "torch": str(torch.__version__)},
+        run.history,
+    )
+    rounded = json.loads(json.dumps(as_json(record)), parse_float=lambda text: float(f"{float(text):.6g}"))
+    entries = {"format": VERSION, **rounded, "recipe": as_json(recipe)}
+    lines = ",\n".join(f" {json.dumps(name)}: {json.dumps(value)}" for name, value in entries.items())
+    write_atomically(folder / experiment / f"{scale}-seed{seed}.json", f"{{\n{lines}\n}}\n".encode())
+    return record
+
+
+def _commit() -> str:
+    """The checkout's commit, marked if the package's code has changed since."""
+    package = Path(__file__).parents[1]
+    if not (package.parent / ".git").exists():
+        return "not a checkout"
+
+    def git(*arguments: str) -> str:
+        return subprocess.run(["git", *arguments], cwd=package, capture_output=True, text=True).stdout.strip()
+
+    return git("rev-parse", "--short=12", "HEAD") + ("-edited" if git("diff", "HEAD", "--", "*.py") else "")

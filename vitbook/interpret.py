@@ -1,0 +1,23 @@
+"""Reading what a model attends to."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+@torch.no_grad()
+def attention_maps(model: Any, images: Tensor) -> Tensor:
+    """Every head's weights, (layers, b, heads, n, n). No hooks are used, so a compiled model works too."""
+    x, maps = model.embed(images), []
+    for block in model.blocks:
+        maps.append(block.attn.maps(block.norm1(x)))
+        x = block(x)
+    return torch.stack(maps)
+
+
+def class_attention(model: Any, images: Tensor) -> Tensor:
+    """The class token's attention to each patch, (layers, b, heads, rows, columns)."""
+    if model.cls_token is None:
+        raise ValueError("this model pools by the mean and has no class token: use attention_maps")
+    return attention_maps(model, images)[..., 0, 1:].unflatten(-1, model.patch_embed.grid)

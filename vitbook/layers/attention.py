@@ -1,0 +1,46 @@
+"""Multi-head self-attention."""
+
+import torch
+import torch.nn.functional as F
+from einops import rearrange
+from torch import Tensor, nn
+
+
+def attention_weights(q: Tensor, k: Tensor) -> Tensor:
+    """(..., queries, d) and (..., keys, d) -> (..., queries, keys), each row summing to 1."""
+    return (q * q.shape[-1] ** -0.5 @ k.mT).softmax(dim=-1)
+
+
+def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    """attention_weights(q, k) @ v, by the faster route."""
+    # The fused kernel wins except here: it is slow to train short bfloat16 sequences on a CPU.
+    if q.is_cpu and q.dtype == torch.bfloat16 and k.shape[-2] <= 256:
+        return attention_weights(q, k) @ v
+    return F.scaled_dot_product_attention(q, k, v)
+
+
+class Attention(nn.Module):
+    """(b, n, dim) -> (b, n, dim): every token gathers from every token, once per head."""
+
+    def __init__(self, dim: int, heads: int, dim_head: int | None = None, qkv_bias: bool = True) -> None:
+        super().__init__()
+        if heads < 1 or (dim_head is None and dim % heads):
+            raise ValueError(f"cannot split dim {dim} into {heads} equal heads: change one, or give dim_head")
+        self.heads = heads
+        inner_dim = dim if dim_head is None else heads * dim_head
+        self.qkv = nn.Linear(dim, 3 * inner_dim, bias=qkv_bias)
+        self.proj = nn.Linear(inner_dim, dim)
+
+    def project(self, x: Tensor) -> tuple[Tensor, ...]:
+        """Queries, keys and values, each (b, heads, n, dim_head)."""
+        return rearrange(self.qkv(x), "b n (qkv h d) -> qkv b h n d", qkv=3, h=self.heads).unbind()
+
+    def forward(self, x: Tensor) -> Tensor:
+        q, k, v = self.project(x)
+        return self.proj(rearrange(attend(q, k, v), "b h n d -> b n (h d)"))
+
+    def maps(self, x: Tensor) -> Tensor:
+        """The (b, heads, n, n) weights that `forward` uses and never keeps."""
+        with torch.autocast(x.device.type, enabled=False):
+            q, k, _ = self.project(x.to(self.qkv.weight.dtype))
+            return attention_weights(q, k)

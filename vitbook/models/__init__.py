@@ -1,0 +1,1 @@
+"""Whole networks, from images to logits."""

@@ -1,0 +1,67 @@
+"""The Vision Transformer (Dosovitskiy et al., 2021)."""
+
+import torch
+from torch import Tensor, nn
+
+from vitbook.layers.block import Block
+from vitbook.layers.patches import PatchEmbedding, Size
+
+
+class ViT(nn.Module):
+    """(b, c, h, w) images -> (b, num_classes) logits, or (b, dim) features if num_classes is 0."""
+
+    def __init__(
+        self,
+        *,
+        image_size: Size,
+        patch_size: Size,
+        num_classes: int,
+        dim: int,
+        depth: int,
+        heads: int,
+        mlp_dim: int,
+        pool: str = "cls",
+        channels: int = 3,
+        dim_head: int | None = None,
+        stride: Size | None = None,
+        dropout: float = 0.0,
+        emb_dropout: float = 0.0,
+        qkv_bias: bool = True,
+        patch_norm: bool | str = False,
+        eps: float = 1e-6,
+    ) -> None:
+        super().__init__()
+        if pool not in ("cls", "mean"):
+            raise ValueError(f"pool must be 'cls' or 'mean', not {pool!r}")
+        self.patch_embed = PatchEmbedding(image_size, patch_size, dim, channels, stride, patch_norm, eps)
+        rows, columns = self.patch_embed.grid
+        self.cls_token = nn.Parameter(torch.zeros(1, 1, dim)) if pool == "cls" else None
+        self.pos_embed = nn.Parameter(0.02 * torch.randn(1, rows * columns + (pool == "cls"), dim))
+        self.drop = nn.Dropout(emb_dropout)
+        self.blocks = nn.Sequential(
+            *(Block(dim, heads, mlp_dim, dim_head, qkv_bias, dropout, eps) for _ in range(depth))
+        )
+        self.norm = nn.LayerNorm(dim, eps)
+        self.head = nn.Linear(dim, num_classes) if num_classes else nn.Identity()
+
+        for layer in self.blocks.modules():
+            if isinstance(layer, nn.Linear):
+                nn.init.xavier_uniform_(layer.weight)
+                if layer.bias is not None:
+                    nn.init.zeros_(layer.bias)
+
+    def embed(self, images: Tensor) -> Tensor:
+        """The first block's input: the class token and the patches, each plus its position."""
+        x = self.patch_embed(images)
+        if self.cls_token is not None:
+            x = torch.cat([self.cls_token.to(x.dtype).expand(len(x), -1, -1), x], dim=1)
+        # The casts keep the tokens in 16 bits under mixed precision, and do nothing otherwise.
+        return self.drop(x + self.pos_embed.to(x.dtype))
+
+    def features(self, images: Tensor) -> Tensor:
+        """One (b, dim) vector for each image."""
+        x = self.blocks(self.embed(images))
+        return self.norm(x).mean(dim=1) if self.cls_token is None else self.norm(x[:, 0])
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.head(self.features(images))

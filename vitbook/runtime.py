@@ -1,0 +1,110 @@
+"""Where code runs: the device, the precision it really has, and the scale that suits it."""
+
+import os
+import platform
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+import torch
+
+SCALES = ("quick", "reduced", "full")
+PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+
+# Compiling costs tens of seconds once, which a shorter run does not win back.
+MIN_STEPS_TO_COMPILE = 2000
+
+
+def best_device() -> torch.device:
+    if torch.cuda.is_available():
+        return torch.device("cuda")
+    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def best_precision(device: torch.device) -> torch.dtype:
+    """The fastest number format that the hardware computes natively."""
+    if device.type == "cuda":
+        # is_bf16_supported() also says yes on a T4, which only emulates it.
+        major, _ = torch.cuda.get_device_capability(device)
+        return torch.bfloat16 if major >= 8 else torch.float16 if major == 7 else torch.float32
+    if device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
+        return torch.bfloat16
+    return torch.float32
+
+
+def choose_scale(scale: str = "auto") -> str:
+    """Resolve "auto": the variable VITBOOK_SCALE if set, else full with a CUDA GPU and quick without."""
+    if scale == "auto":
+        scale = os.environ.get("VITBOOK_SCALE") or ("full" if torch.cuda.is_available() else "quick")
+    if scale not in SCALES:
+        raise ValueError(f"unknown scale {scale!r}: choose auto, {', '.join(SCALES)}")
+    return scale
+
+
+@dataclass(frozen=True)
+class Runtime:
+    device: torch.device
+    dtype: torch.dtype
+    compile: bool | None = None  # None: where it pays
+
+    @classmethod
+    def detect(
+        cls, device: str | None = None, precision: str | None = None, compile: bool | None = None
+    ) -> "Runtime":
+        """Fill in what the caller leaves open with the best that this machine has."""
+        chosen = best_device() if device is None else _available_device(device)
+        if precision is not None and precision not in PRECISIONS:
+            raise ValueError(f"unknown precision {precision!r}: choose {', '.join(PRECISIONS)}")
+        return cls(chosen, PRECISIONS[precision] if precision else best_precision(chosen), compile)
+
+    @property
+    def scales_loss(self) -> bool:
+        """Small gradients underflow in float16. bfloat16 has float32's range and needs no help."""
+        return self.dtype == torch.float16
+
+    @property
+    def uses_cuda_graph(self) -> bool:
+        """Loss scaling asks the host whether to skip each step, which a graph cannot replay."""
+        return self.device.type == "cuda" and not self.scales_loss
+
+    def compiles(self, steps: int) -> bool:
+        if self.compile is not None:
+            return self.compile
+        recent_gpu = self.device.type == "cuda" and self.dtype == torch.bfloat16
+        return recent_gpu and steps >= MIN_STEPS_TO_COMPILE and find_spec("triton") is not None
+
+    def autocast(self) -> torch.autocast:
+        mixed = self.dtype != torch.float32
+        # A cached cast would go stale inside a CUDA graph.
+        return torch.autocast(self.device.type, self.dtype if mixed else None, mixed, cache_enabled=False)
+
+    def synchronize(self) -> None:
+        """Wait for queued work, as every timing must."""
+        if self.device.type != "cpu":
+            torch.accelerator.synchronize(self.device)
+
+    @property
+    def hardware(self) -> str:
+        if self.device.type == "cuda":
+            return torch.cuda.get_device_name(self.device)
+        if self.device.type == "mps":
+            return "Apple GPU"
+        name = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
+        threads = torch.get_num_threads()
+        return f"{name} CPU, {threads} thread{'s' * (threads > 1)}"
+
+    @property
+    def precision(self) -> str:
+        return str(self.dtype).removeprefix("torch.")
+
+    def __str__(self) -> str:
+        return f"{self.hardware}, {self.precision}"
+
+
+def _available_device(name: str) -> torch.device:
+    present = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
+    kind, _, index = name.partition(":")
+    if kind not in present or not (index or "0").isdigit():
+        raise ValueError(f"unknown device {name!r}: choose cpu, cuda, cuda:N or mps")
+    if int(index or 0) >= present[kind]:
+        raise ValueError(f"this machine has no device {name!r}")
+    return torch.device(name)

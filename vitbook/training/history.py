@@ -1,0 +1,20 @@
+"""What a run has measured so far."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class History:
+    train_loss: list[float] = field(default_factory=list)  # the mean of each finished epoch
+    scores: list[dict[str, float]] = field(default_factory=list)  # "epoch" and the task's metrics
+    setup_seconds: float = 0.0  # moving data, compiling, capturing
+    train_seconds: float = 0.0  # the steps alone, without scoring and saving
+
+    @property
+    def epochs(self) -> int:
+        return len(self.train_loss)
+
+    @property
+    def final(self) -> dict[str, float]:
+        """The last step's scores, which need not be the best."""
+        return self.scores[-1]

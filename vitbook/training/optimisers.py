@@ -1,0 +1,53 @@
+"""Which optimiser updates which parameter, and at what rate."""
+
+import torch
+from torch import nn
+
+from vitbook.runtime import Runtime
+from vitbook.training.muon import Muon
+from vitbook.training.recipe import Recipe
+
+
+def rate_factor(step: int, steps: int, warmup: float, cooldown: float) -> float:
+    """The share of the peak rate at `step` (from 0): up in a line, level, then down in a line towards 0."""
+    rising = (step + 1) / max(warmup * steps, 1)
+    falling = (steps - step) / max(cooldown * steps, 1)
+    return min(rising, 1.0, falling)
+
+
+def block_matrices(model: nn.Module) -> list[nn.Parameter]:
+    """The weights of the linear layers inside `blocks`: Muon's share. Embeddings and heads are not."""
+    return [
+        layer.weight  # type: ignore[misc]
+        for name, layer in model.named_modules()
+        if isinstance(layer, nn.Linear) and "blocks" in name.split(".") and layer.weight.requires_grad
+    ]
+
+
+def build_optimisers(model: nn.Module, recipe: Recipe, runtime: Runtime) -> list[torch.optim.Optimizer]:
+    """Rates are tensors on the device, so that a CUDA graph sees them change."""
+    matrices = block_matrices(model) if recipe.muon_lr else []
+    if recipe.muon_lr and not matrices:
+        raise ValueError("the recipe uses Muon, but the model has no trainable linear layer under `blocks`")
+    taken = set(matrices)
+    weights = {layer.weight for layer in model.modules() if isinstance(layer, nn.Linear | nn.Conv2d)}
+    rest = [
+        parameter for parameter in model.parameters() if parameter.requires_grad and parameter not in taken
+    ]
+    groups = [
+        {"params": [p for p in rest if p in weights], "weight_decay": recipe.weight_decay},
+        {"params": [p for p in rest if p not in weights], "weight_decay": 0.0},  # biases, norms, positions
+    ]
+    optimisers: list[torch.optim.Optimizer] = [
+        torch.optim.AdamW(
+            groups,
+            torch.tensor(recipe.lr, device=runtime.device),
+            betas=(0.9, 0.99),
+            fused=True,
+            capturable=runtime.uses_cuda_graph,
+        )
+    ]
+    if matrices:
+        rate = torch.tensor(recipe.muon_lr, device=runtime.device)
+        optimisers.append(Muon(matrices, rate, recipe.muon_decay, dtype=runtime.dtype))
+    return optimisers

@@ -1,0 +1,7 @@
+"""Published checkpoints and saved runs, into our models."""
+
+from vitbook.weights.classifier import Classifier
+from vitbook.weights.loading import load_weights, resize_positions
+from vitbook.weights.pretrained import VIT_TINY, load_classifier, load_pretrained
+
+__all__ = ["VIT_TINY", "Classifier", "load_classifier", "load_pretrained", "load_weights", "resize_positions"]

@@ -1,0 +1,88 @@
+"""Fitting a checkpoint's tensors into a model."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from einops import rearrange
+from torch import Tensor, nn
+
+from vitbook.weights.names import flatten_kernel, translate
+
+Grid = tuple[int, int]
+KERNEL = "patch_embed.proj.weight"
+
+
+def resize_positions(table: Tensor, old_grid: Grid, new_grid: Grid) -> Tensor:
+    """Interpolate a (1, tokens, dim) position table on its 2-D grid. A class token's row stays as it is."""
+    extra = table.shape[1] - old_grid[0] * old_grid[1]
+    if extra not in (0, 1):
+        raise ValueError(f"a table of {table.shape[1]} positions does not come from a {old_grid} grid")
+    picture = rearrange(table[:, extra:], "1 (h w) d -> 1 d h w", h=old_grid[0])
+    # Aligned corners make this the linear zoom of the paper's own code.
+    picture = F.interpolate(picture.float(), new_grid, mode="bilinear", align_corners=True)
+    return torch.cat([table[:, :extra], rearrange(picture, "1 d h w -> 1 (h w) d").to(table.dtype)], dim=1)
+
+
+def load_weights(model: nn.Module, state_dict: Mapping[str, Tensor], grid: Grid | None = None) -> None:
+    """Copy a checkpoint with timm's, Transformers' or our names into `model`: all of it, or nothing.
+
+    Positions are resized to the model's patch grid. Give the checkpoint's `grid` if it is not square.
+    Tensors do not tell the number of heads or LayerNorm's eps: build the model with the right ones.
+    """
+    if wrappers := [name for name, value in state_dict.items() if not isinstance(value, Tensor)]:
+        raise ValueError(
+            f"expected tensors by name, but {wrappers} hold other things: pass the entry with the weights"
+        )
+    model = getattr(model, "_orig_mod", model)
+    state, wanted = translate(state_dict), model.state_dict()
+    # Found by name and not by class, so that a reader's own ViT loads too.
+    patches: Any = getattr(model, "patch_embed", None)
+
+    if KERNEL in state and KERNEL in wanted and (state[KERNEL].ndim, wanted[KERNEL].ndim) == (4, 2):
+        kernel_size = state[KERNEL].shape[2:]
+        if kernel_size == getattr(patches, "patch_size", kernel_size):
+            state[KERNEL] = flatten_kernel(state[KERNEL])
+    if (
+        _differences(state, wanted).keys() <= {"pos_embed"}
+        and "pos_embed" in state
+        and hasattr(patches, "grid")
+    ):
+        patch_count = state["pos_embed"].shape[1] - ("cls_token" in state)
+        old_grid = tuple(grid) if grid else _infer_grid(patch_count, patches.grid)
+        if old_grid[0] * old_grid[1] != patch_count:
+            raise ValueError(f"the checkpoint has {patch_count} patch positions, which is not a {grid} grid")
+        if old_grid != patches.grid:
+            state["pos_embed"] = resize_positions(
+                state["pos_embed"], (old_grid[0], old_grid[1]), patches.grid
+            )
+
+    if differences := _differences(state, wanted):
+        listed = "".join(f"\n  {name}: {problem}" for name, problem in differences.items())
+        raise ValueError(f"the checkpoint does not fit the model, and nothing was loaded:{listed}")
+    model.load_state_dict(state)
+
+
+def _infer_grid(patch_count: int, model_grid: Grid) -> Grid:
+    side = math.isqrt(patch_count)
+    readings = {grid for grid in ((side, side), model_grid) if grid[0] * grid[1] == patch_count}
+    if len(readings) != 1:
+        raise ValueError(
+            f"cannot tell which grid the checkpoint's {patch_count} patch positions come from "
+            f"(the model's is {model_grid}): pass grid=(rows, columns)"
+        )
+    return readings.pop()
+
+
+def _differences(state: Mapping[str, Tensor], wanted: Mapping[str, Tensor]) -> dict[str, str]:
+    differences = {name: "not in the model" for name in state if name not in wanted}
+    for name, tensor in wanted.items():
+        if name not in state:
+            differences[name] = "missing from the checkpoint"
+        elif state[name].shape != tensor.shape:
+            differences[name] = (
+                f"{tuple(state[name].shape)} in the checkpoint, {tuple(tensor.shape)} in the model"
+            )
+    return differences

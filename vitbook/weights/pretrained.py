@@ -1,0 +1,52 @@
+"""From a name to a model that is ready to use."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from vitbook.layers.patches import Size, pair, patch_grid
+from vitbook.models.vit import ViT
+from vitbook.weights.classifier import Classifier, Description
+from vitbook.weights.loading import load_weights
+from vitbook.weights.sources import read_source
+
+VIT_TINY = "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k"
+
+
+def load_classifier(
+    name: str | Path,
+    image_size: Size | None = None,
+    stride: Size | None = None,
+    num_classes: int | None = None,
+) -> Classifier:
+    """As `load_pretrained`, with the preprocessing and class names that belong to the weights."""
+    source, state = read_source(name)
+    changes = {"image_size": image_size, "stride": stride, "num_classes": num_classes}
+    arguments = source.arguments | {key: value for key, value in changes.items() if value is not None}
+    with torch.device("meta"):  # every value is about to be replaced, so none is drawn
+        model = ViT(**arguments)
+    model.to_empty(device="cpu")
+
+    class_names = source.class_names
+    if arguments["num_classes"] != source.arguments["num_classes"]:
+        state = {key: value for key, value in state.items() if not key.startswith("head.")}
+        state |= {f"head.{key}": torch.zeros_like(value) for key, value in model.head.state_dict().items()}
+        class_names = ()
+    old = source.arguments
+    load_weights(model, state, patch_grid(old["image_size"], old["patch_size"], old.get("stride")))
+    preprocessing = replace(source.preprocessing, size=pair(arguments["image_size"]))
+    return Classifier(model.eval(), Description(arguments, preprocessing, class_names))
+
+
+def load_pretrained(
+    name: str | Path,
+    image_size: Size | None = None,
+    stride: Size | None = None,
+    num_classes: int | None = None,
+) -> ViT:
+    """A ViT in evaluation mode, from a hub name or a path: timm's files, Transformers', or a saved run.
+
+    A new `image_size` or `stride` resizes the positions. A new `num_classes` gives a head of zeros.
+    """
+    return load_classifier(name, image_size, stride, num_classes).model
