@@ -44,7 +44,7 @@ def build_parser() -> argparse.ArgumentParser:
     record.add_argument(
         "experiments", nargs="*", metavar="EXPERIMENT", help="names, or patterns such as 'ladder-*'"
     )
-    record.add_argument("--scale", default="full", help="reduced or full (default: full)")
+    record.add_argument("--scale", default="full", choices=("quick", "reduced", "full"), help="default: full")
     record.add_argument("--seeds", type=seed, nargs="+", help="default: 0 1 2")
     record.add_argument("--out", type=Path, help="folder for the records (default: the package's own)")
     return parser

@@ -46,12 +46,10 @@ def train(arguments: Namespace) -> None:
 
 def record(arguments: Namespace) -> None:
     scale, seeds, folder = arguments.scale, arguments.seeds or records.SEEDS, arguments.out or records.FOLDER
-    names = list(EXPERIMENTS)
+    names = [name for name, experiment in EXPERIMENTS.items() if scale in experiment.recipes]
     if arguments.experiments:
         # A pattern that matches nothing stays, to be refused below before anything is trained.
-        names = [
-            name for pattern in arguments.experiments for name in matching(EXPERIMENTS, pattern) or [pattern]
-        ]
+        names = [name for pattern in arguments.experiments for name in matching(names, pattern) or [pattern]]
     missing = {
         name: lacking for name in names if (lacking := records.missing_seeds(name, scale, seeds, folder))
     }

@@ -17,9 +17,13 @@ def warp(images: Tensor, flip: bool, shift: float, zoom: float, rotate: float) -
     angle, scale = spread(images, rotate), 1 + spread(images, zoom)
     mirror = torch.where(spread(images, 1) < 0, -1.0, 1.0) if flip else 1.0
     cos, sin = scale * angle.cos(), scale * angle.sin()
-    # Each matrix says where an output pixel is read from. The image spans -1 to 1, so a shift doubles.
-    rows = [cos * mirror, -sin, spread(images, 2 * shift), sin * mirror, cos, spread(images, 2 * shift)]
-    grid = F.affine_grid(torch.stack(rows, dim=1).view(-1, 2, 3), list(images.shape), align_corners=False)
+    # Each matrix says where an output pixel is read from, with both sides running from -1 to 1.
+    # So a shift doubles, and a turn must allow for the image's proportions.
+    aspect = images.shape[2] / images.shape[3]
+    across = [cos * mirror, -sin * aspect, spread(images, 2 * shift)]
+    down = [sin * mirror / aspect, cos, spread(images, 2 * shift)]
+    matrices = torch.stack(across + down, dim=1).view(-1, 2, 3)
+    grid = F.affine_grid(matrices, list(images.shape), align_corners=False)
     return F.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
 
 

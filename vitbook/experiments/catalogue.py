@@ -1,4 +1,4 @@
-"""Every named experiment, with a recipe for each scale.
+"""Every named experiment, with a recipe for the scales quick and full, and for reduced where needed.
 
 quick: bundled data, seconds on a CPU. reduced: the real data set, cut down to minutes on a CPU.
 full: the real experiment, meant for a GPU.
@@ -8,8 +8,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from vitbook.data.augmentation import Augmentation
-from vitbook.runtime import SCALES
 from vitbook.training.recipe import Recipe
+
+
+class ByScale(dict[str, Any]):
+    """A setting whose value differs from scale to scale."""
 
 
 @dataclass(frozen=True)
@@ -18,11 +21,13 @@ class Experiment:
     recipes: dict[str, Recipe]  # by scale
 
     def changed(self, summary: str, model: dict[str, Any] | None = None, **changes: Any) -> "Experiment":
-        """The same change at every scale. `model` adds to the model's arguments."""
-        recipes = {
-            scale: replace(recipe, model=recipe.model | (model or {}), **changes)
-            for scale, recipe in self.recipes.items()
-        }
+        """One change, made at every scale. `model` adds to the model's arguments."""
+        recipes = {}
+        for scale, recipe in self.recipes.items():
+            here = {
+                name: value[scale] if isinstance(value, ByScale) else value for name, value in changes.items()
+            }
+            recipes[scale] = replace(recipe, model=recipe.model | (model or {}), **here)
         return Experiment(summary, recipes)
 
 
@@ -34,7 +39,7 @@ def _shape(patch_size: int, dim: int, depth: int, heads: int) -> dict[str, Any]:
 def _ladder() -> dict[str, Experiment]:
     """Chapter 4: each rung is the one below it with one idea changed."""
     sizes = {
-        "quick": Recipe(data="fashion", model=_shape(7, 64, 3, 2), epochs=4),
+        "quick": Recipe(data="fashion", model=_shape(7, 64, 3, 2), epochs=6),
         "reduced": Recipe(data="cifar10", train_images=5000, model=_shape(4, 64, 4, 2), epochs=45),
         "full": Recipe(data="cifar10", model=_shape(4, 192, 6, 3), epochs=45, batch_size=256),
     }
@@ -57,7 +62,10 @@ def _ladder() -> dict[str, Experiment]:
         },
         "patch-norm": {"summary": "LayerNorm after the patch projection", "model": {"patch_norm": "after"}},
         "waves": {"summary": "positions start as waves", "wave_positions": True},
-        "muon": {"summary": "Muon on the blocks' matrices", "muon_lr": 0.02},
+        "muon": {
+            "summary": "Muon on the blocks' matrices",
+            "muon_lr": ByScale(quick=0.02, reduced=0.04, full=0.02),
+        },
         "augment": {"summary": "strong augmentation", "augmentation": strong},
         "soft-labels": {"summary": "soft labels", "label_smoothing": 0.1, "mixup": 0.3},
     }
@@ -67,13 +75,30 @@ def _ladder() -> dict[str, Experiment]:
     return ladder
 
 
+def _fashion(ladder: dict[str, Experiment]) -> Experiment:
+    """The default of `vitbook train`. It uses the bundled data at every scale, so it needs no network."""
+    light = Augmentation(flip=True, cutout=0.3)
+    quick = replace(ladder["ladder-muon"].recipes["quick"], epochs=8, augmentation=light, label_smoothing=0.1)
+    full = replace(quick, epochs=30, model=quick.model | _shape(4, 128, 4, 4))
+    return Experiment("a small ViT on the bundled Fashion-MNIST images", {"quick": quick, "full": full})
+
+
+def _long(ladder: dict[str, Experiment]) -> Experiment:
+    top = ladder["ladder-soft-labels"].recipes
+    full = top["full"]
+    wider = replace(full, model=full.model | _shape(4, 256, 6, 4), epochs=120, batch_size=512, mixup=0.5)
+    recipes = {"quick": replace(top["quick"], epochs=16), "full": wider}
+    return Experiment("the ladder's top rung, wider and for longer", recipes)
+
+
 LADDER = _ladder()
-EXPERIMENTS = {**LADDER}
+EXPERIMENTS = {"fashion": _fashion(LADDER), **LADDER, "cifar10-long": _long(LADDER)}
 
 
 def find_recipe(name: str, scale: str) -> Recipe:
     if name not in EXPERIMENTS:
         raise ValueError(f"unknown experiment {name!r}: choose {', '.join(EXPERIMENTS)}")
-    if scale not in SCALES:
-        raise ValueError(f"unknown scale {scale!r}: choose {', '.join(SCALES)}")
-    return EXPERIMENTS[name].recipes[scale]
+    recipes = EXPERIMENTS[name].recipes
+    if scale not in recipes:
+        raise ValueError(f"{name} has no scale {scale!r}: choose {', '.join(recipes)}")
+    return recipes[scale]

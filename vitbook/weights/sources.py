@@ -35,7 +35,7 @@ def read_source(name: str | Path) -> tuple[Description, dict[str, Tensor]]:
             state = translate(load_file(weights))
         else:
             state = translate(torch.load(weights, map_location="cpu", weights_only=True))
-    except (SafetensorError, pickle.UnpicklingError, EOFError, RuntimeError) as error:
+    except (SafetensorError, pickle.UnpicklingError, EOFError, RuntimeError, OSError) as error:
         raise ValueError(f"{weights} is damaged, or is not a file of weights: {error}") from error
 
     config = _read_json(find("config.json"))

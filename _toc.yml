@@ -1,0 +1,18 @@
+format: jb-book
+root: book/intro
+parts:
+  - caption: The Vision Transformer
+    chapters:
+      - file: notebooks/00_first_look
+      - file: notebooks/01_images_as_tokens
+      - file: notebooks/02_attention
+      - file: notebooks/03_vision_transformer
+      - file: notebooks/04_training_from_scratch
+  - caption: Appendices
+    chapters:
+      - file: book/setup
+      - file: book/package
+      - file: book/command_line
+      - file: book/results
+      - file: book/contributing
+      - file: book/references

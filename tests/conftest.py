@@ -1,0 +1,57 @@
+import pytest
+import torch
+from hypothesis import settings
+
+from vitbook import ViT
+from vitbook.data.dataset import Dataset, Split
+from vitbook.runtime import Runtime
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def seeded(monkeypatch):
+    monkeypatch.delenv("VITBOOK_SCALE", raising=False)
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def cpu():
+    return Runtime.detect("cpu", "float32")
+
+
+@pytest.fixture
+def randomise():
+    """Leaves no zero bias or unit gain that could hide a parameter put in the wrong place."""
+
+    def apply(module):
+        for parameter in module.parameters():
+            torch.nn.init.normal_(parameter, std=0.3)
+        return module.eval()
+
+    return apply
+
+
+@pytest.fixture
+def small_vit():
+    def build(**changes):
+        torch.manual_seed(0)
+        shape = {"image_size": (8, 12), "patch_size": 4, "num_classes": 3, "dim": 16, "depth": 2, "heads": 2}
+        return ViT(**shape | {"mlp_dim": 24} | changes)
+
+    return build
+
+
+@pytest.fixture
+def colours():
+    """Drawn data: noise in which the class's own channel is brighter."""
+    generator = torch.Generator().manual_seed(1)
+
+    def draw(count):
+        labels = torch.arange(count) % 3
+        images = torch.randint(128, (count, 3, 8, 12), dtype=torch.uint8, generator=generator)
+        images[range(count), labels] += 100
+        return Split(images, labels)
+
+    return Dataset("colours", ("red", "green", "blue"), draw(70), draw(23))

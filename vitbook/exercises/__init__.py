@@ -1,0 +1,34 @@
+"""The exercise checker. Each module of cases serves one chapter."""
+
+from collections.abc import Callable
+from typing import Any
+
+from vitbook.exercises import attention, tokens, training, vit
+from vitbook.exercises.compare import compare_layers
+from vitbook.exercises.exercise import Exercise, NotAttempted, WrongAnswer
+
+__all__ = ["EXERCISES", "WrongAnswer", "check", "compare_layers", "passed"]
+
+EXERCISES: dict[str, Exercise] = tokens.EXERCISES | attention.EXERCISES | vit.EXERCISES | training.EXERCISES
+_passed: set[str] = set()
+
+
+def check(name: str, attempt: Callable[..., Any]) -> None:
+    """Try `attempt` on the exercise's cases. A wrong answer raises `WrongAnswer`; a stub does not."""
+    if name not in EXERCISES:
+        raise ValueError(f"no exercise is called {name!r}: choose from {', '.join(EXERCISES)}")
+    if not callable(attempt):
+        raise TypeError(f'pass the function itself, without calling it: check("{name}", {name})')
+    _passed.discard(name)
+    try:
+        cases = EXERCISES[name].judge(attempt)
+    except NotAttempted:
+        print(f"{name}: not attempted yet")
+    else:
+        _passed.add(name)
+        print(f"{name}: passed all {cases} cases")
+
+
+def passed(name: str) -> bool:
+    """Whether the latest check of this exercise passed."""
+    return name in _passed

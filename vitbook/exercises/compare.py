@@ -1,0 +1,62 @@
+"""Finding the first place where two models with the same layer names disagree."""
+
+from collections import Counter
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from vitbook.exercises.exercise import WrongAnswer
+
+Point = tuple[str, str, int]  # a layer's name, "input" or "output", and which call of that layer
+# Right either way: a convolution for the projection, or the final norm on all tokens and not just one.
+LAYOUT_IS_FREE = ("patch_embed.proj", "norm")
+
+
+def compare_layers(model: nn.Module, reference: nn.Module, images: Tensor, tolerance: float = 1e-4) -> None:
+    """Raise `WrongAnswer` at the first input or output of a layer where `model` leaves `reference`."""
+    mine, theirs = _trace(model, images), _trace(reference, images)
+    shared = [point for point in theirs if point in mine]
+    last_good = "the images"
+    for point in shared:
+        name, side, _ = point
+        got, expected = mine[point], theirs[point]
+        if got.shape != expected.shape:
+            if name in LAYOUT_IS_FREE:
+                continue
+            problem = f"has shape {tuple(got.shape)} instead of {tuple(expected.shape)}"
+        elif not (error := (got - expected).abs().max()) <= tolerance * expected.abs().max().clamp(min=1):
+            problem = f"is off by up to {error:.3g}"
+        else:
+            last_good = f"the {side} of {name or 'the model'}"
+            continue
+        raise WrongAnswer(
+            f"The first difference: the {side} of {name or 'the model'} {problem}.\n"
+            f"All agreed up to {last_good}, so look at the code between the two."
+        )
+    difference = (mine["", "output", 0] - theirs["", "output", 0]).abs().max()
+    layers = len({name for name, _, _ in shared if name})
+    print(f"all {layers} layers agree with the reference; the logits differ by at most {difference:.1g}")
+
+
+@torch.no_grad()
+def _trace(model: nn.Module, images: Tensor) -> dict[Point, Tensor]:
+    trace: dict[Point, Tensor] = {}
+    calls: Counter[tuple[str, str]] = Counter()
+
+    def note(name: str, _module: nn.Module, inputs: tuple[Any, ...], *output: Any) -> None:
+        side, values = ("output", output) if output else ("input", inputs)
+        if values and isinstance(values[0], Tensor):
+            trace[name, side, calls[name, side]] = values[0].to("cpu", copy=True)
+            calls[name, side] += 1
+
+    with ExitStack() as hooks:
+        for name, module in model.eval().named_modules():
+            # These do nothing in evaluation mode, so a right model may place them anywhere.
+            if not isinstance(module, nn.Dropout | nn.Identity):
+                hooks.enter_context(module.register_forward_pre_hook(partial(note, name)))
+                hooks.enter_context(module.register_forward_hook(partial(note, name)))
+        model(images.to(next(model.parameters()).device))
+    return trace

@@ -1,0 +1,95 @@
+"""What an exercise is, and how an attempt at it is judged."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
+
+import torch
+from torch import Tensor
+
+Function = Callable[..., Any]
+
+
+class NotAttempted(Exception):
+    pass
+
+
+class WrongAnswer(AssertionError):
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows. A trace through the checker would only bury the message."""
+        return [f"Not yet. {self}"]
+
+
+@dataclass(frozen=True)
+class Exercise:
+    cases: Callable[[], Iterable[tuple[Any, ...]]]  # argument lists, drawn under a fixed seed
+    oracle: Function  # the right answer, by a route unlike the solution's
+    mistakes: Mapping[str, Function] = field(default_factory=dict)  # a diagnosis, and what that mistake gives
+    advice: str = ""  # for a wrong answer that matches no known mistake
+    observe: Function | None = None  # (function, *arguments) -> what to compare, if not the return value
+    tolerance: float = 1e-4
+
+    def judge(self, attempt: Function) -> int:
+        """The number of cases passed, if all pass."""
+        with torch.random.fork_rng(devices=[]):  # a check leaves the chapter's random numbers alone
+            torch.default_generator.manual_seed(0)
+            cases = list(self.cases())
+            for arguments in cases:
+                self._judge_case(attempt, arguments)
+        return len(cases)
+
+    def _run(self, function: Function, arguments: tuple[Any, ...]) -> Any:
+        arguments = deepcopy(arguments)
+        return self.observe(function, *arguments) if self.observe else function(*arguments)
+
+    def _judge_case(self, attempt: Function, arguments: tuple[Any, ...]) -> None:
+        called = f"The arguments were: {', '.join(map(_describe, arguments))}."
+        try:
+            got = self._run(attempt, arguments)
+        except NotImplementedError as error:
+            if not str(error):  # torch raises this class too, always with a message
+                raise NotAttempted from None
+            raise AssertionError(f"your function failed: {error}\n{called}") from error
+        except WrongAnswer:
+            raise
+        except Exception as error:
+            raise AssertionError(f"your function raised {type(error).__name__}: {error}\n{called}") from error
+
+        expected = self._run(self.oracle, arguments)
+        if not (difference := self._difference(got, expected)):
+            return
+        diagnosis = self.advice
+        for mistake, function in self.mistakes.items():
+            with suppress(RuntimeError):  # some mistakes cannot even run on some cases
+                if not self._difference(got, self._run(function, arguments)):
+                    diagnosis = f"Most likely, {mistake}."
+                    break
+        raise WrongAnswer("\n".join(filter(None, [diagnosis if got is not None else "", difference, called])))
+
+    def _difference(self, got: Any, expected: Any) -> str:
+        """In words, or nothing if the two agree."""
+        if got is None:
+            return "Your function returned nothing: is a `return` missing?"
+        if not isinstance(expected, Tensor):
+            number = got.item() if isinstance(got, Tensor) and got.numel() == 1 else got
+            if not isinstance(number, Real):
+                return f"Expected a number, but got {_describe(got)}."
+            allowed = 0 if isinstance(expected, int) else self.tolerance
+            return "" if abs(number - expected) <= allowed else f"Expected {expected:,}, but got {number:,}."
+        if not isinstance(got, Tensor) or got.shape != expected.shape:
+            return f"Expected {_describe(expected)}, but got {_describe(got)}."
+        got, expected = got.detach().cpu().double(), expected.detach().double()
+        if torch.allclose(got, expected, self.tolerance, self.tolerance, equal_nan=True):
+            return ""
+        if not got.isfinite().all():
+            return "The shape is right, but the result holds inf or nan."
+        return f"The shape is right, but values are off by up to {(got - expected).abs().max():.3g}."
+
+
+def _describe(value: Any) -> str:
+    if isinstance(value, Tensor):
+        return f"a tensor of shape {tuple(value.shape)}"
+    return repr(value) if isinstance(value, Real) else f"<{type(value).__name__}>"

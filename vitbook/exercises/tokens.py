@@ -1,0 +1,123 @@
+"""Cases for chapter 1, Images as tokens."""
+
+import torch
+from einops import rearrange
+from torch import Tensor, randn
+
+from vitbook.exercises.exercise import Exercise
+
+
+def _slice_patches(images: Tensor, p1: int, p2: int) -> Tensor:
+    corners = [(y, x) for y in range(0, images.shape[2], p1) for x in range(0, images.shape[3], p2)]
+    return torch.stack([images[..., y : y + p1, x : x + p2].movedim(1, -1).flatten(1) for y, x in corners], 1)
+
+
+def _paste_patches(patches: Tensor, rows: int, p1: int, p2: int) -> Tensor:
+    columns = patches.shape[1] // rows
+    tiles = [tile.unflatten(1, (p1, p2, -1)).movedim(-1, 1) for tile in patches.unbind(1)]
+    return torch.cat([torch.cat(tiles[r * columns : (r + 1) * columns], dim=3) for r in range(rows)], dim=2)
+
+
+def _kernel_from_responses(weight: Tensor, p1: int, p2: int) -> Tensor:
+    """A kernel's entry is the layer's response to an image with that one pixel lit."""
+    values = weight.shape[1]
+    lit = torch.eye(values).view(values, -1, p1, p2)
+    return (_slice_patches(lit, p1, p2)[:, 0] @ weight.T).T.reshape(len(weight), -1, p1, p2)
+
+
+def _fill_sequence(tokens: Tensor, cls_token: Tensor, positions: Tensor) -> Tensor:
+    sequence = positions.repeat(len(tokens), 1, 1)
+    sequence[:, :1] += cls_token
+    sequence[:, 1:] += tokens
+    return sequence
+
+
+def _table_from_blank_patches(weight: Tensor, patches: int) -> Tensor:
+    return torch.cat([torch.zeros(patches, weight.shape[1] - patches), torch.eye(patches)], dim=1) @ weight.T
+
+
+EXERCISES = {
+    "count_scores": Exercise(
+        cases=lambda: [(96, 160, 16), (224, 224, 16), (35, 21, 7), (6, 10, 1)],
+        oracle=lambda h, w, p: (len(range(0, h, p)) * len(range(0, w, p))) ** 2,
+        mistakes={
+            "you counted the tokens, not the pairs of tokens": lambda h, w, p: h * w // p**2,
+            "you divided the area by the patch's side, not by its area": lambda h, w, p: (h * w // p) ** 2,
+            "you took the image to be square": lambda h, w, p: (h // p) ** 4,
+            "you added a class token, which comes later": lambda h, w, p: (h * w // p**2 + 1) ** 2,
+        },
+        advice="Count the patches down, the patches across, and then every ordered pair.",
+    ),
+    "patchify": Exercise(
+        cases=lambda: [(randn(2, 3, 24, 35), 4, 5), (randn(5, 1, 6, 28), 3, 4)],
+        oracle=_slice_patches,
+        mistakes={
+            "the channel changes slowest inside your patches, and should change fastest": lambda x, p1, p2: (
+                rearrange(x, "b c (h p1) (w p2) -> b (h w) (c p1 p2)", p1=p1, p2=p2)
+            ),
+            "you split an axis as (p1 h), which gathers scattered pixels": lambda x, p1, p2: rearrange(
+                x, "b c (p1 h) (p2 w) -> b (h w) (p1 p2 c)", p1=p1, p2=p2
+            ),
+            "your patches run column by column, not row by row": lambda x, p1, p2: rearrange(
+                x, "b c (h p1) (w p2) -> b (w h) (p1 p2 c)", p1=p1, p2=p2
+            ),
+            "you reshaped without reordering the axes, which cuts strips": lambda x, p1, p2: x.reshape(
+                len(x), -1, p1 * p2 * x.shape[1]
+            ),
+        },
+        advice="Try it on the numbered image, and compare with the figure.",
+    ),
+    "unpatchify": Exercise(
+        cases=lambda: [(randn(2, 42, 60), 6, 4, 5), (randn(5, 14, 12), 2, 3, 4)],
+        oracle=_paste_patches,
+        mistakes={
+            "you read each patch as (c p1 p2), but it is stored as (p1 p2 c)": lambda x, h, p1, p2: rearrange(
+                x, "b (h w) (c p1 p2) -> b c (h p1) (w p2)", h=h, p1=p1, p2=p2
+            ),
+            "you merged the axes as (p1 h), which interleaves the patches": lambda x, h, p1, p2: rearrange(
+                x, "b (h w) (p1 p2 c) -> b c (p1 h) (p2 w)", h=h, p1=p1, p2=p2
+            ),
+        },
+        advice="Applying patchify to your result should give the patches back.",
+    ),
+    "linear_to_kernel": Exercise(
+        cases=lambda: [(randn(7, 60), 4, 5), (randn(6, 24), 3, 4)],
+        oracle=_kernel_from_responses,
+        mistakes={
+            "you reshaped the weight without moving the channel from last to first": lambda w, p1, p2: (
+                w.reshape(len(w), -1, p1, p2)
+            ),
+            "your kernel's rows and columns are swapped": lambda w, p1, p2: (
+                _kernel_from_responses(w, p1, p2).mT
+            ),
+        },
+        advice="Each row of the weight is ordered like a patch, (p1 p2 c).",
+    ),
+    "build_sequence": Exercise(
+        cases=lambda: [
+            (randn(b, n, d), randn(1, 1, d), randn(1, n + 1, d)) for b, n, d in ((2, 6, 5), (4, 3, 7))
+        ],
+        oracle=_fill_sequence,
+        mistakes={
+            "your class token is last, and should be first": lambda x, cls, pos: (
+                torch.cat([x, cls.expand(len(x), 1, -1)], 1) + pos
+            ),
+            "your class token has no position vector: row 0 of the table is its own": lambda x, cls, pos: (
+                _fill_sequence(x, cls - pos[:, :1], pos)
+            ),
+            "you did not add the positions": lambda x, cls, pos: _fill_sequence(x, cls, 0 * pos),
+        },
+        advice="Join along the token axis first, then add.",
+    ),
+    "position_table": Exercise(
+        cases=lambda: [(randn(5, 12 + 6), 6), (randn(7, 4 + 9), 9)],
+        oracle=_table_from_blank_patches,
+        mistakes={
+            "you took the columns that multiply the pixels; the one-hot code comes last": lambda w, n: (
+                w[:, :n].T
+            ),
+            "your table has a column for each position, and should have a row": lambda w, n: w[:, -n:],
+        },
+        advice="Ask what the layer gives for a patch whose pixels are all zero.",
+    ),
+}
