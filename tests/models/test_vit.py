@@ -90,3 +90,16 @@ def test_unknown_options_are_refused(small_vit):
         small_vit(patch_norm="before")
     with pytest.raises(ValueError, match="Ti, S, B, L, H"):
         variant("XL/16")
+
+
+@pytest.mark.parametrize("patch_norm", [False, True])
+def test_mixed_precision_gives_the_float32_gradients_on_a_large_batch(small_vit, patch_norm):
+    """On bfloat16 tokens, a CPU's LayerNorm sums its gradients in bfloat16, and a long sum stalls."""
+    model, images = small_vit(depth=1, pool="mean", patch_norm=patch_norm), torch.randn(4000, 3, 8, 12)
+    gradients = []
+    for mixed in (False, True):
+        with torch.autocast("cpu", torch.bfloat16, enabled=mixed):
+            loss = torch.nn.functional.cross_entropy(model(images), torch.zeros(4000, dtype=torch.int64))
+        gradients.append(torch.autograd.grad(loss, list(model.parameters())))
+    for exact, rounded in zip(*gradients, strict=True):
+        assert (exact - rounded).norm() < 0.05 * exact.norm()

@@ -40,7 +40,7 @@ def _ladder() -> dict[str, Experiment]:
     """Chapter 4: each rung is the one below it with one idea changed."""
     sizes = {
         "quick": Recipe(data="fashion", model=_shape(7, 64, 3, 2), epochs=6),
-        "reduced": Recipe(data="cifar10", train_images=5000, model=_shape(4, 64, 4, 2), epochs=45),
+        "reduced": Recipe(data="cifar10", train_images=5000, model=_shape(4, 64, 4, 2), epochs=36),
         "full": Recipe(data="cifar10", model=_shape(4, 192, 6, 3), epochs=45, batch_size=256),
     }
     mild = Augmentation(flip=True, shift=0.05, zoom=0.1)

@@ -29,11 +29,12 @@ def draw_numbered(steps: dict[str, Tensor], side: int = 4, patch: int = 2) -> Fi
                 label(axes, (left + column + 0.5, top + row + 0.5), str(int(numbers[row, column])))
 
     figure, panels = canvas(1, len(steps), size=(min(7.5, 2.2 * len(steps)), 2.4), squeeze=False)
+    figure.set_layout_engine("constrained", wspace=0.16)
     for axes, (title, numbers) in zip(panels.flat, steps.items(), strict=True):
         grids = numbers if numbers.ndim == 4 else numbers[None, None]
         for i, row in enumerate(grids):
             for j, grid in enumerate(row):
-                draw(axes, grid, i * (grid.shape[0] + 0.6), j * (grid.shape[1] + 0.6))
+                draw(axes, grid, i * (grid.shape[0] + 0.35), j * (grid.shape[1] + 0.35))
         axes.set(aspect="equal", title=f"{title}\n{tuple(numbers.shape)}")
         axes.invert_yaxis()
         axes.axis("off")
@@ -54,9 +55,13 @@ def draw_patch_sequence(image: Tensor, patch: int) -> Figure:
         row, column = divmod(index, width // patch)
         corner = ((column + 0.17) * patch, (row + 0.17) * patch)
         label(
-            whole, corner, str(index), fontsize=8, bbox={"facecolor": "white", "edgecolor": "none", "pad": 1}
+            whole,
+            corner,
+            str(index + 1),
+            fontsize=8,
+            bbox={"facecolor": "white", "edgecolor": "none", "pad": 1},
         )
-        show_image(figure.add_subplot(grid[1, index]), piece, str(index))
+        show_image(figure.add_subplot(grid[1, index]), piece, str(index + 1))
     return figure
 
 

@@ -54,9 +54,8 @@ class ViT(nn.Module):
         """The first block's input: the class token and the patches, each plus its position."""
         x = self.patch_embed(images)
         if self.cls_token is not None:
-            x = torch.cat([self.cls_token.to(x.dtype).expand(len(x), -1, -1), x], dim=1)
-        # The casts keep the tokens in 16 bits under mixed precision, and do nothing otherwise.
-        return self.drop(x + self.pos_embed.to(x.dtype))
+            x = torch.cat([self.cls_token.expand(len(x), -1, -1), x], dim=1)
+        return self.drop(x + self.pos_embed)
 
     def features(self, images: Tensor) -> Tensor:
         """One (b, dim) vector for each image."""
