@@ -7,11 +7,10 @@ exclude_patterns: [_build, build, dist, runs, data, vitbook, tests, benchmarks, 
 execute:
   execute_notebooks: "off" # the site shows the stored outputs; book/tools/refresh.py makes them
 
-bibtex_bibfiles: [book/references.bib]
-
 sphinx:
   local_extensions:
     site_fixes: book/tools
+    record_table: book/tools
   recursive_update: true
   config:
     html_static_path: [book/static]

@@ -15,4 +15,4 @@ parts:
       - file: book/command_line
       - file: book/results
       - file: book/contributing
-      - file: book/references
+      - file: book/credits

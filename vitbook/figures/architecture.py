@@ -42,8 +42,10 @@ def draw_vit(image: Tensor) -> Figure:
     """The whole model, from the bottom up, on a square image cut into nine patches."""
     figure, axes = sheet(13, 7.7)
     side = image.shape[-1] // 3
-    patches = rearrange(image[:, : 3 * side, : 3 * side], "c (h p1) (w p2) -> (h w) p1 p2 c", h=3, w=3)
-    axes.imshow(image.permute(1, 2, 0), extent=(0.1, 1.6, 0.05, 1.55))
+    patches = rearrange(
+        image.numpy()[:, : 3 * side, : 3 * side], "c (h p1) (w p2) -> (h w) p1 p2 c", h=3, w=3
+    )
+    axes.imshow(image.permute(1, 2, 0).numpy(), extent=(0.1, 1.6, 0.05, 1.55))
     arrow(axes, (1.8, 0.6), (3.3, 0.6))
     label(axes, (2.55, 0.85), "cut up")
     for index in range(10):

@@ -41,4 +41,6 @@ def overlay(axes: Axes, image: Tensor, heat: Tensor, title: str = "") -> None:
     show_image(axes, (image / 255).mean(dim=0, keepdim=True), title)
     height, width = image.shape[1:]
     extent = (-0.5, width - 0.5, height - 0.5, -0.5)
-    axes.imshow(heat.detach().cpu(), extent=extent, alpha=0.65, vmin=0, interpolation="nearest")
+    axes.imshow(
+        heat.detach().float().cpu().numpy(), extent=extent, alpha=0.65, vmin=0, interpolation="nearest"
+    )

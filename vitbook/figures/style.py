@@ -11,22 +11,9 @@ from torch import Tensor
 
 matplotlib.style.use(Path(__file__).with_name("book.mplstyle"))
 
-BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY = (
-    "#0072B2",
-    "#E69F00",
-    "#009E73",
-    "#D55E00",
-    "#CC79A7",
-    "#56B4E9",
-    "#666666",
-)
-PALE_BLUE, PALE_ORANGE, PALE_GREEN, PALE_PINK, PALE_GREY = (
-    "#CCE6F6",
-    "#FBE7BD",
-    "#C2EBDD",
-    "#F2D9E7",
-    "#EEEEEE",
-)
+BLUE, RED, GREY = "#0072B2", "#D55E00", "#666666"
+PALE_BLUE, PALE_ORANGE, PALE_GREEN = "#CCE6F6", "#FBE7BD", "#C2EBDD"
+PALE_PINK, PALE_GREY = "#F2D9E7", "#EEEEEE"
 LARGEST_PNG = 120_000  # bytes; beyond this a figure holds photos, which JPEG stores far better
 
 
@@ -41,7 +28,8 @@ def canvas(
 def show_image(axes: Axes, image: Tensor, title: str = "") -> None:
     """Draw a (c, h, w) image, uint8 or in [0, 1]."""
     pixels = image.detach().cpu().permute(1, 2, 0)
-    axes.imshow(pixels if pixels.is_floating_point() else pixels / 255, cmap="gray", vmin=0, vmax=1)
+    pixels = pixels.float() if pixels.is_floating_point() else pixels / 255
+    axes.imshow(pixels.numpy(), cmap="gray", vmin=0, vmax=1)
     axes.set_title(title, parse_math=False)
     axes.axis("off")
 

@@ -1,0 +1,25 @@
+"""A Sphinx directive, `record-table`, that lists the stored records, so that no page has to copy them."""
+
+from docutils import nodes
+from sphinx.application import Sphinx
+from sphinx.util.docutils import SphinxDirective
+
+from vitbook.experiments import EXPERIMENTS, load_records
+from vitbook.figures.results import summarise
+
+
+class RecordTable(SphinxDirective):
+    def run(self) -> list[nodes.Node]:
+        lines = ["| Experiment | Scale | Parameters | Epochs | Test accuracy | Hardware |", "|---" * 6 + "|"]
+        for name, experiment in EXPERIMENTS.items():
+            for scale in experiment.recipes:
+                if records := load_records(name, scale):
+                    first, hardware = records[0], "; ".join(sorted({record.hardware for record in records}))
+                    size = f"{first.parameters:,} | {first.recipe.epochs}"
+                    lines.append(f"| `{name}` | {scale} | {size} | {summarise(records)} | {hardware} |")
+        return self.parse_text_to_nodes("\n".join(lines))
+
+
+def setup(app: Sphinx) -> dict[str, bool]:
+    app.add_directive("record-table", RecordTable)
+    return {"parallel_read_safe": True, "parallel_write_safe": True}

@@ -1,0 +1,124 @@
+import re
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from vitbook import load_classifier
+from vitbook.cli import main
+from vitbook.data.bundled import fashion
+from vitbook.experiments import EXPERIMENTS, load_records
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("VITBOOK_SCALE", "quick")
+
+
+@pytest.fixture
+def tiny(monkeypatch):
+    """Cuts every quick recipe to two steps."""
+    for experiment in EXPERIMENTS.values():
+        shorter = replace(experiment.recipes["quick"], epochs=2, train_images=32)
+        monkeypatch.setitem(experiment.recipes, "quick", shorter)
+    monkeypatch.setattr("vitbook.experiments.run.load_dataset", lambda name: small_fashion)
+
+
+small_fashion = replace(fashion(), test=fashion().limited_to(20).train)
+
+
+@pytest.mark.slow
+def test_the_default_reaches_85_percent_with_no_network(capsys, monkeypatch, tmp_path):
+    monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("it reached for the network"))
+    assert main(["train"]) == 0
+    reported = float(re.fullmatch(r"test accuracy (\d+\.\d)%", capsys.readouterr().out.splitlines()[-1])[1])
+    assert reported >= 85
+
+    (folder,) = (tmp_path / "runs").iterdir()
+    classifier, data = load_classifier(folder), fashion()
+    guesses = [classifier.predict(image)[0][0] for image in data.test.images]
+    right = sum(
+        guess == data.class_names[label] for guess, label in zip(guesses, data.test.labels, strict=True)
+    )
+    assert 100 * right / len(guesses) == pytest.approx(reported, abs=0.5)
+
+
+@pytest.mark.slow
+def test_a_killed_process_resumes_to_the_same_bits(tmp_path):
+    arguments = ["train", "ladder-soft-labels", "--device", "cpu", "--epochs", "3", "--out"]
+    saves_every_epoch = (
+        "import sys; from vitbook.training.loop import train; from vitbook.cli import main;"
+        "train.__kwdefaults__['save_every'] = 0; main(sys.argv[1:])"
+    )
+    with subprocess.Popen([sys.executable, "-c", saves_every_epoch, *arguments, "killed"]) as process:
+        while process.poll() is None and not (tmp_path / "killed" / "checkpoint.safetensors").exists():
+            time.sleep(0.02)
+        process.kill()
+    assert [path.name for path in (tmp_path / "killed").glob("*.safetensors")] == ["checkpoint.safetensors"]
+    assert main([*arguments, "killed"]) == main([*arguments, "unbroken"]) == 0
+    resumed, unbroken = (
+        load_file(tmp_path / run / "checkpoint.safetensors") for run in ("killed", "unbroken")
+    )
+    torch.testing.assert_close(resumed, unbroken, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_every_experiment_runs(tiny, capsys, tmp_path, name):
+    assert main(["train", name, "--out", "run"]) == 0
+    assert re.fullmatch(r"test accuracy \d+\.\d%", capsys.readouterr().out.splitlines()[-1])
+    assert {path.stem for path in (tmp_path / "run").iterdir()} == {"checkpoint", "model", "curves"}
+
+
+def test_a_saved_model_is_never_overwritten_by_another_run(tiny, capsys, tmp_path):
+    main(["train", "--out", "run"])
+    saved = (tmp_path / "run" / "model.safetensors").read_bytes()
+    assert main(["train", "--out", "run", "--seed", "1"]) == 1
+    (tmp_path / "run" / "checkpoint.safetensors").unlink()
+    assert main(["train", "--out", "run", "--seed", "1"]) == 1
+    assert re.search("(?s)another run.*would be overwritten", capsys.readouterr().err)
+    assert (tmp_path / "run" / "model.safetensors").read_bytes() == saved
+
+
+def test_tuning_reports_the_validation_split(tiny, capsys):
+    main(["train", "--tune"])
+    assert capsys.readouterr().out.splitlines()[-1].startswith("validation accuracy")
+
+
+def test_record_lists_what_is_missing_and_makes_what_is_named(tiny, capsys, tmp_path):
+    options = ["--scale", "quick", "--out", "records", "--seeds", "0", "4"]
+    assert main(["record", "ladder-m*", *options]) == 0
+    made = load_records("ladder-muon", "quick", tmp_path / "records")
+    assert [record.seed for record in made] == [0, 4] and made[0].history.train_loss != made[
+        1
+    ].history.train_loss
+    capsys.readouterr()
+    main(["record", *options])
+    listed = {line.split()[0] for line in capsys.readouterr().out.splitlines()}
+    assert listed == EXPERIMENTS.keys() - {"ladder-muon"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["train", "fashon"], "choose fashion"),
+        (["train", "--scale", "reduced"], "choose quick, full"),
+        (["train", "--epochs", "0"], "epochs"),
+        (["train", "--device", "cuda:99"], "no device"),
+        (["record", "fashion", "nothing*"], "nothing*"),
+    ],
+)
+def test_bad_input_gets_one_line_and_writes_nothing(capsys, tmp_path, arguments, message):
+    assert main(arguments) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line and not list(tmp_path.iterdir())
+
+
+def test_help_does_not_import_torch():
+    command = [sys.executable, "-X", "importtime", "-m", "vitbook", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "train" in result.stdout and "torch" not in result.stderr
