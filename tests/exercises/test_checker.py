@@ -58,6 +58,7 @@ def test_equal_models_agree(small_vit, capsys):
             "input of blocks.1.attn.proj .*blocks.1.attn.qkv,",
         ),
         (lambda model: nn.init.ones_(model.blocks[0].mlp.fc2.bias), "output of blocks.0.mlp.fc2 "),
+        (lambda model: setattr(model.blocks[1].norm2, "eps", 1e-5), "blocks.1.norm2 has eps 1e-05"),
         (lambda model: model.head.bias.data.fill_(torch.nan), "output of head "),
         (lambda model: setattr(model, "head", nn.Linear(16, 4)), r"shape \(2, 4\) instead of \(2, 3\)"),
     ],

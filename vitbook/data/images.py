@@ -12,7 +12,7 @@ from torch import Tensor
 def read_image(path: str | PathLike[str] | IO[bytes]) -> Tensor:
     """An upright uint8 RGB tensor, (3, h, w). Transparent parts become white."""
     try:
-        with Image.open(path) as file:  # type: ignore[arg-type]
+        with Image.open(path) as file:
             image = _as_rgb(ImageOps.exif_transpose(file))
     except FileNotFoundError:
         raise

@@ -31,6 +31,10 @@ class Preprocessing:
         from torchvision.transforms import InterpolationMode  # late, as torchvision takes seconds to import
         from torchvision.transforms import functional as TF
 
+        if not isinstance(image, Tensor):
+            raise TypeError(
+                f"expected a tensor, not {type(image).__name__}: open a file with read_image(path)"
+            )
         if image.dtype != torch.uint8 or image.ndim != 3 or len(image) not in (1, 3):
             raise ValueError(
                 f"expected one uint8 image as from read_image, got {image.dtype} {tuple(image.shape)}"

@@ -1,6 +1,8 @@
 """Cases for chapter 2, Attention."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import torch
@@ -8,7 +10,7 @@ import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, randn
 
-from vitbook.exercises.exercise import Exercise, Function
+from vitbook.exercises.exercise import Exercise, WrongAnswer
 
 Chunks = Iterable[tuple[Tensor, Tensor]]
 
@@ -30,30 +32,54 @@ def _torch_attention(x: Tensor, w_qkv: Tensor, w_out: Tensor, heads: int) -> Ten
     return layer(x, x, x)[0]
 
 
-def _scaled_by_width(x: Tensor, w_qkv: Tensor, w_out: Tensor, heads: int) -> Tensor:
+def _scores_times(factor: float, x: Tensor, w_qkv: Tensor, w_out: Tensor, heads: int) -> Tensor:
     w_q, w_k, w_v = w_qkv.chunk(3)
-    return _torch_attention(x, torch.cat([w_q / heads**0.5, w_k, w_v]), w_out, heads)
+    return _torch_attention(x, torch.cat([factor * w_q, w_k, w_v]), w_out, heads)
 
 
-def _all_at_once(q: Tensor, chunks: Chunks) -> Tensor:
-    keys, values = map(torch.cat, zip(*chunks, strict=True))
-    return F.scaled_dot_product_attention(q, keys, values)
+def _stream_cases() -> Iterator[tuple[Tensor, Chunks]]:
+    """Ordinary scores, scores that overflow exp, and scores so low that it gives only zeros."""
+    for q, offset in (
+        (randn(3, 8), 0),
+        (3 * randn(3, 8), 0),
+        (600 * randn(3, 8), 0),
+        (torch.rand(3, 8) + 1, -50),
+    ):
+        yield q, [(randn(n, 8) + offset, randn(n, 5)) for n in (4, 2, 6)]
 
 
-def _stream(q: Tensor, chunks: Chunks, track_peak: bool) -> Tensor:
-    """Streaming with no correction of the earlier sums."""
+class _Fleeting:
+    """Chunks that can be read once, each wiped when the next is asked for."""
+
+    def __init__(self, chunks: Chunks) -> None:
+        self.chunks, self.used = chunks, False
+
+    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
+        if self.used:
+            raise WrongAnswer("You loop over the chunks a second time, but they can be read only once.")
+        self.used = True
+        for keys, values in self.chunks:
+            yield keys, values
+            keys.zero_()
+            values.zero_()
+
+
+def _all_at_once(q: Tensor, chunks: Chunks, scale: float | None = None) -> Tensor:
+    keys, values = map(torch.cat, zip(*map(deepcopy, chunks), strict=True))
+    return F.scaled_dot_product_attention(q, keys, values, scale=scale)
+
+
+def _stream(q: Tensor, chunks: Chunks, mistake: str) -> Tensor:
     total: Any = 0
     mass: Any = 0
-    peak = torch.full((len(q), 1), -torch.inf if track_peak else 0.0)
+    peak = torch.full((len(q), 1), 0.0 if mistake in ("no peak", "from zero") else -torch.inf)
     for k, v in chunks:
         scores = q @ k.T / q.shape[-1] ** 0.5
-        peak = peak.maximum(scores.amax(-1, keepdim=True)) if track_peak else peak
-        total, mass = total + (scores - peak).exp() @ v, mass + (scores - peak).exp().sum(-1, keepdim=True)
+        highest = scores.max() if mistake == "one peak" else scores.amax(-1, keepdim=True)
+        last_peak, peak = peak, peak if mistake == "no peak" else peak.maximum(highest)
+        kept, weights = 1 if mistake == "no correction" else (last_peak - peak).exp(), (scores - peak).exp()
+        total, mass = kept * total + weights @ v, kept * mass + weights.sum(-1, keepdim=True)
     return total / mass
-
-
-def _read_once(function: Function, q: Tensor, chunks: Chunks) -> Tensor:
-    return function(q, iter(chunks))
 
 
 EXERCISES = {
@@ -68,7 +94,7 @@ EXERCISES = {
         advice="Each query's weights must be positive and sum to 1.",
     ),
     "scaled_weights": Exercise(
-        cases=lambda: [(randn(2, 3, 8), randn(2, 5, 8)), (randn(2, 3, 4, 6), randn(2, 3, 7, 6))],
+        cases=lambda: [(randn(2, 3, 9), randn(2, 5, 9)), (randn(2, 3, 4, 6), randn(2, 3, 7, 6))],
         oracle=_weights_from_kernel,
         mistakes={
             "you did not divide the scores by sqrt(d)": lambda q, k: _weights_from_kernel(q, k, 1.0),
@@ -104,7 +130,15 @@ EXERCISES = {
         ],
         oracle=_torch_attention,
         mistakes={
-            "you scaled by the token's width, not by the head's": _scaled_by_width,
+            "you scaled by the token's width, not by the head's": lambda x, w, o, h: _scores_times(
+                h**-0.5, x, w, o, h
+            ),
+            "you did not divide the scores by sqrt(d)": lambda x, w, o, h: _scores_times(
+                (len(o) / h) ** 0.5, x, w, o, h
+            ),
+            "your queries and keys are swapped": lambda x, w, o, h: _torch_attention(
+                x, w.unflatten(0, (3, -1))[[1, 0, 2]].flatten(0, 1), o, h
+            ),
             "you left out the output projection": lambda x, w, o, h: _torch_attention(
                 x, w, torch.eye(len(o)), h
             ),
@@ -114,23 +148,32 @@ EXERCISES = {
                 x, rearrange(w, "(h qkv d) c -> (qkv h d) c", qkv=3, h=h), o, h
             ),
         },
-        advice="Check how you join the heads: the head axis must move behind the token axis first.",
+        advice="Check the softmax's axis, and that the head axis moves behind the tokens before you join.",
     ),
     "streaming_attention": Exercise(
-        cases=lambda: [
-            (size * randn(3, 8), [(randn(n, 8), randn(n, 5)) for n in (4, 2, 6)]) for size in (1, 3, 150)
-        ],
+        cases=_stream_cases,
         oracle=_all_at_once,
         mistakes={
+            "you kept the chunks for later, but each is gone once the next arrives": lambda q, chunks: (
+                _all_at_once(q, list(chunks))
+            ),
+            "you did not divide the scores by sqrt(d)": partial(_all_at_once, scale=1.0),
             "you took a softmax in each chunk and averaged the results": lambda q, chunks: torch.stack(
                 [_all_at_once(q, [chunk]) for chunk in chunks]
             ).mean(0),
-            "exp overflowed: subtract the largest score so far": lambda q, chunks: _stream(q, chunks, False),
-            "you did not rescale the earlier sums when the largest score rose": lambda q, chunks: _stream(
-                q, chunks, True
+            "your largest score so far starts at 0, and should start at -inf": partial(
+                _stream, mistake="from zero"
+            ),
+            "exp overflowed: subtract the largest score so far": partial(_stream, mistake="no peak"),
+            "all queries share one largest score, and each needs its own": partial(
+                _stream, mistake="one peak"
+            ),
+            "you did not rescale the earlier sums when the largest score rose": partial(
+                _stream, mistake="no correction"
             ),
         },
-        advice="Both running sums need the same correction, and the chunks can be read only once.",
-        observe=_read_once,
+        advice="For each query, keep its largest score so far, and two sums taken relative to that.",
+        observe=lambda function, q, chunks: function(q, _Fleeting(chunks)),
+        tolerance=1e-3,  # scores in the hundreds leave float32 few digits
     ),
 }

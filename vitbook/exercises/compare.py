@@ -11,14 +11,16 @@ from torch import Tensor, nn
 from vitbook.exercises.exercise import WrongAnswer
 
 Point = tuple[str, str, int]  # a layer's name, "input" or "output", and which call of that layer
+PATCHES = ("patch_embed.proj", "input")  # any order of the pixels is right, if the weight's matches
 # Right either way: a convolution for the projection, or the final norm on all tokens and not just one.
 LAYOUT_IS_FREE = ("patch_embed.proj", "norm")
 
 
 def compare_layers(model: nn.Module, reference: nn.Module, images: Tensor, tolerance: float = 1e-4) -> None:
     """Raise `WrongAnswer` at the first input or output of a layer where `model` leaves `reference`."""
+    _compare_eps(model, reference)
     mine, theirs = _trace(model, images), _trace(reference, images)
-    shared = [point for point in theirs if point in mine]
+    shared = [point for point in theirs if point in mine and point[:2] != PATCHES]
     last_good = "the images"
     for point in shared:
         name, side, _ = point
@@ -39,6 +41,19 @@ def compare_layers(model: nn.Module, reference: nn.Module, images: Tensor, toler
     difference = (mine["", "output", 0] - theirs["", "output", 0]).abs().max()
     layers = len({name for name, _, _ in shared if name})
     print(f"all {layers} layers agree with the reference; the logits differ by at most {difference:.1g}")
+
+
+def _compare_eps(model: nn.Module, reference: nn.Module) -> None:
+    """A wrong eps shows only after many layers, and a trace would blame an innocent one."""
+    mine = dict(model.named_modules())
+    for name, layer in reference.named_modules():
+        if (
+            isinstance(layer, nn.LayerNorm)
+            and (eps := getattr(mine.get(name), "eps", layer.eps)) != layer.eps
+        ):
+            raise WrongAnswer(
+                f"The first difference: {name} has eps {eps:g}, and the reference {layer.eps:g}."
+            )
 
 
 @torch.no_grad()

@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 Function = Callable[..., Any]
 
@@ -28,7 +28,7 @@ class Exercise:
     cases: Callable[[], Iterable[tuple[Any, ...]]]  # argument lists, drawn under a fixed seed
     oracle: Function  # the right answer, by a route unlike the solution's
     mistakes: Mapping[str, Function] = field(default_factory=dict)  # a diagnosis, and what that mistake gives
-    advice: str = ""  # for a wrong answer that matches no known mistake
+    advice: str = ""  # for a wrong answer that matches no known mistake, or a crash
     observe: Function | None = None  # (function, *arguments) -> what to compare, if not the return value
     tolerance: float = 1e-4
 
@@ -49,14 +49,13 @@ class Exercise:
         called = f"The arguments were: {', '.join(map(_describe, arguments))}."
         try:
             got = self._run(attempt, arguments)
-        except NotImplementedError as error:
-            if not str(error):  # torch raises this class too, always with a message
-                raise NotAttempted from None
-            raise AssertionError(f"your function failed: {error}\n{called}") from error
         except WrongAnswer:
             raise
         except Exception as error:
-            raise AssertionError(f"your function raised {type(error).__name__}: {error}\n{called}") from error
+            if isinstance(error, NotImplementedError) and not str(error):  # torch's own has a message
+                raise NotAttempted from None
+            raised = f"your function raised {type(error).__name__}: {error}"
+            raise AssertionError(f"{raised}\n{called}\n{self.advice}") from error
 
         expected = self._run(self.oracle, arguments)
         if not (difference := self._difference(got, expected)):
@@ -92,4 +91,10 @@ class Exercise:
 def _describe(value: Any) -> str:
     if isinstance(value, Tensor):
         return f"a tensor of shape {tuple(value.shape)}"
-    return repr(value) if isinstance(value, Real) else f"<{type(value).__name__}>"
+    return (
+        repr(value)
+        if isinstance(value, Real)
+        else "a module"
+        if isinstance(value, nn.Module)
+        else f"<{type(value).__name__}>"
+    )

@@ -4,7 +4,7 @@ import torch
 from einops import rearrange
 from torch import Tensor, randn
 
-from vitbook.exercises.exercise import Exercise
+from vitbook.exercises.exercise import Exercise, Function, WrongAnswer
 
 
 def _slice_patches(images: Tensor, p1: int, p2: int) -> Tensor:
@@ -29,6 +29,19 @@ def _fill_sequence(tokens: Tensor, cls_token: Tensor, positions: Tensor) -> Tens
     sequence = positions.repeat(len(tokens), 1, 1)
     sequence[:, :1] += cls_token
     sequence[:, 1:] += tokens
+    return sequence
+
+
+def _with_a_learning_token(
+    function: Function, tokens: Tensor, cls_token: Tensor, positions: Tensor
+) -> Tensor:
+    sequence = function(tokens, cls_token.requires_grad_(), positions)
+    if (
+        isinstance(sequence, Tensor)
+        and sequence.shape[1:] == positions.shape[1:]
+        and not sequence.requires_grad
+    ):
+        raise WrongAnswer("No gradient reaches the class token, so it could never learn: do not detach it.")
     return sequence
 
 
@@ -77,8 +90,11 @@ EXERCISES = {
             "you merged the axes as (p1 h), which interleaves the patches": lambda x, h, p1, p2: rearrange(
                 x, "b (h w) (p1 p2 c) -> b c (p1 h) (p2 w)", h=h, p1=p1, p2=p2
             ),
+            "you took `rows` for the number of patches across": lambda x, rows, p1, p2: _paste_patches(
+                x, x.shape[1] // rows, p1, p2
+            ),
         },
-        advice="Applying patchify to your result should give the patches back.",
+        advice="Give einops h, p1 and p2, and let it work out the rest: the number of channels varies.",
     ),
     "linear_to_kernel": Exercise(
         cases=lambda: [(randn(7, 60), 4, 5), (randn(6, 24), 3, 4)],
@@ -107,7 +123,8 @@ EXERCISES = {
             ),
             "you did not add the positions": lambda x, cls, pos: _fill_sequence(x, cls, 0 * pos),
         },
-        advice="Join along the token axis first, then add.",
+        advice="Expand the class token to the batch's size, join along the token axis, then add.",
+        observe=_with_a_learning_token,
     ),
     "position_table": Exercise(
         cases=lambda: [(randn(5, 12 + 6), 6), (randn(7, 4 + 9), 9)],
@@ -116,6 +133,7 @@ EXERCISES = {
             "you took the columns that multiply the pixels; the one-hot code comes last": lambda w, n: (
                 w[:, :n].T
             ),
+            "you skipped n columns, where you should keep the last n": lambda w, n: w[:, n:].T,
             "your table has a column for each position, and should have a row": lambda w, n: w[:, -n:],
         },
         advice="Ask what the layer gives for a patch whose pixels are all zero.",

@@ -56,6 +56,14 @@ def _hits(model: nn.Module, batches: Batches) -> list[list[bool]]:
     return [(model.eval()(x).argmax(1) == y).tolist() for x, y in batches]
 
 
+def _share_right(model: nn.Module, batches: Batches, out_of: int = 1) -> float:
+    return out_of * float(np.concatenate(_hits(model, batches)).mean())
+
+
+def _mean_of_means(model: nn.Module, batches: Batches) -> float:
+    return float(np.mean([np.mean(hits) for hits in _hits(model, batches)]))
+
+
 def _accuracy_in_eval_mode(function: Function, model: nn.Module, batches: Batches) -> Any:
     def refuse_training_mode(module: nn.Module, _inputs: Any) -> None:
         if module.training:
@@ -120,14 +128,10 @@ EXERCISES = {
     ),
     "accuracy": Exercise(
         cases=_accuracy_cases,
-        oracle=lambda model, batches: float(np.concatenate(_hits(model, batches)).mean()),
+        oracle=_share_right,
         mistakes={
-            "you averaged over batches, which overweights the short last one": lambda model, batches: float(
-                np.mean([np.mean(hits) for hits in _hits(model, batches)])
-            ),
-            "you returned a percentage, not a share from 0 to 1": lambda model, batches: float(
-                100 * np.concatenate(_hits(model, batches)).mean()
-            ),
+            "you averaged over batches, which overweights the short last one": _mean_of_means,
+            "you returned a percentage, not a share from 0 to 1": partial(_share_right, out_of=100),
         },
         advice="Count the right answers and the images, and divide once.",
         observe=_accuracy_in_eval_mode,

@@ -76,13 +76,17 @@ def _model(images: Tensor, weights: Weights, heads: int) -> ViT:
 
 
 def _checkpoint_cases() -> Iterator[tuple[Tensor, Weights, int]]:
-    for size, patch, dim, depth, heads in (((8, 20), 4, 18, 2, 2), ((10, 15), 5, 16, 3, 4)):
+    shapes = ((8, 20), 4, 18, 2, 2), ((10, 15), 5, 16, 3, 4), ((8, 20), 4, 12, 11, 3)
+    for size, patch, dim, depth, heads in shapes:
         model = ViT(
             image_size=size, patch_size=patch, num_classes=7, dim=dim, depth=depth, heads=heads, mlp_dim=22
         )
         weights = dict(_randomised(model).state_dict())
         weights[KERNEL] = rearrange(weights[KERNEL], "d (p1 p2 c) -> d c p1 p2", p1=patch, p2=patch)
         yield randn(6, 3, *size), weights, heads
+    # Once more with faint tokens, on which LayerNorm's eps shows.
+    faint = {name: weights[name] / 1000 for name in weights if name.startswith(("patch", "cls", "pos"))}
+    yield randn(6, 3, *size), weights | faint, heads
 
 
 def _logits(images: Tensor, weights: Weights, heads: int, mistake: str = "") -> Tensor:
@@ -95,6 +99,22 @@ def _logits(images: Tensor, weights: Weights, heads: int, mistake: str = "") -> 
             model.norm = nn.Identity()
         case "positions":
             model.pos_embed.data.zero_()
+        case "eps":
+            for layer in model.modules():
+                if isinstance(layer, nn.LayerNorm):
+                    layer.eps = 1e-5
+        case "order":
+            model.blocks = nn.Sequential(*(block for _, block in sorted(model.blocks.named_children())))
+        case "scale":
+            for block in model.blocks:
+                for parameter in block.attn.qkv.parameters():
+                    parameter.data[: len(parameter) // 3] /= heads**0.5
+        case "split":
+            for block in model.blocks:
+                for parameter in block.attn.qkv.parameters():
+                    parameter.data = rearrange(
+                        parameter.data, "(h qkv d) ... -> (qkv h d) ...", qkv=3, h=heads
+                    )
         case "pooling":
             return model.head(model.norm(model.blocks(model.embed(images))).mean(dim=1))
     return model(images)
@@ -114,6 +134,7 @@ EXERCISES = {
                 F.layer_norm(x.mT, x.shape[1:2], eps=eps).mT * g + b
             ),
             "you left out the gain and the bias": lambda x, g, b, eps: F.layer_norm(x, g.shape, eps=eps),
+            "you left out eps": lambda x, g, b, eps: F.layer_norm(x, g.shape, g, b, eps=0),
             "eps belongs inside the square root": lambda x, g, b, eps: (
                 (x - x.mean(-1, keepdim=True)) / (x.std(-1, keepdim=True, correction=0) + eps) * g + b
             ),
@@ -164,6 +185,7 @@ EXERCISES = {
             "you counted FLOPs, two for each multiply-accumulate": lambda *sizes: 2 * _counted_macs(*sizes),
             "you left out the two products inside attention": partial(_counted_macs, square_products=0),
             "you counted only one of q k^T and A v": partial(_counted_macs, square_products=1),
+            "you took mlp_dim to be 4 * dim": lambda n, d, m: _counted_macs(n, d, 4 * d),
             "you left out the output projection": lambda n, d, m: _counted_macs(n, d, m) - n * d * d,
         },
         advice="An (a, b) matrix times a (b, c) matrix costs a * b * c.",
@@ -178,8 +200,14 @@ EXERCISES = {
             "you left out the final LayerNorm": partial(_logits, mistake="final norm"),
             "you did not add the positions": partial(_logits, mistake="positions"),
             "you averaged the tokens, and should read the class token": partial(_logits, mistake="pooling"),
+            "you left LayerNorm's eps at its default, and it should be 1e-6": partial(_logits, mistake="eps"),
+            "you sorted the blocks as text, which puts 10 before 2": partial(_logits, mistake="order"),
+            "you scaled the scores by the token's width, not by the head's": partial(
+                _logits, mistake="scale"
+            ),
+            "you split into heads before splitting into q, k and v": partial(_logits, mistake="split"),
             "you never split into heads": lambda images, weights, heads: _logits(images, weights, 1),
         },
-        advice="Check that you use every name in `weights`, the exact GELU, and all the blocks.",
+        advice="Check how the heads are joined, the exact GELU, and that every weight and block is used.",
     ),
 }

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import torch
 
@@ -46,12 +45,13 @@ def describe(recipe: Recipe, data: Dataset) -> Description:
     return Description(from_data | recipe.model, preprocessing, data.class_names)
 
 
-def build_model(recipe: Recipe, data: Dataset, seed: int = 0, architecture: Any = ViT) -> Any:
-    """A fresh model. `architecture` may be any class with ViT's arguments and parts, such as a reader's."""
+def build_model(recipe: Recipe, data: Dataset, seed: int = 0) -> ViT:
+    """A fresh model that fits the data."""
     torch.manual_seed(seed)
-    model = architecture(**describe(recipe, data).arguments)
+    model = ViT(**describe(recipe, data).arguments)
     if recipe.wave_positions:
-        waves = wave_positions(*model.patch_embed.grid, dim=model.pos_embed.shape[-1])
+        rows, columns = model.patch_embed.grid
+        waves = wave_positions(rows, columns, model.pos_embed.shape[-1])
         model.pos_embed.data[0, -len(waves) :] = waves
     return model
 

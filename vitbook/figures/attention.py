@@ -13,7 +13,7 @@ def draw_reach(tokens: int = 7) -> Figure:
     networks = {
         f"recurrent\n{last} hops, one token after another": (
             [((i, 0), (i, 1)) for i in places] + [((i, 1), (i + 1, 1)) for i in range(last)],
-            [(0, 0), *((i, 1) for i in places)],
+            [(i, 1) for i in places],
         ),
         f"convolution, kernel 3\n{last} layers, tokens in parallel": (
             [((i, y), (j, y + 1)) for y in range(last) for i in places for j in places if abs(i - j) <= 1],
@@ -62,7 +62,7 @@ def draw_head() -> Figure:
 def draw_heads() -> Figure:
     """Heads divide the channels. Every head sees every token."""
     figure, axes = sheet(13, 4.2)
-    colours = (PALE_BLUE, PALE_ORANGE, PALE_GREEN)
+    colours = ("#F2F2F2", "#C8C8C8", "#8F8F8F")  # greys, as colours stand for queries, keys and values
 
     def strip(left: float, head: int) -> None:
         for token in range(5):

@@ -70,9 +70,9 @@ def draw_embedding() -> Figure:
     figure, axes = sheet(13, 4.3)
     columns = {"0": 3.9, "1": 5.7, "2": 7.5, "3": 9.3, "N": 12.0}
     for y, name in (
-        (3.7, "tokens, from the pixels"),
+        (3.7, "tokens"),
         (2.3, "positions, learned"),
-        (0.6, "the encoder's input"),
+        (0.6, "the first block's input"),
     ):
         label(axes, (2.9, y), name, ha="right")
         label(axes, (10.65, y), "...")
@@ -81,7 +81,7 @@ def draw_embedding() -> Figure:
         token = "class\n(learned)" if is_class else f"$x_{index} E$"
         box(axes, (x, 3.7), (1.5, 0.8), token, PALE_ORANGE if is_class else PALE_BLUE)
         label(axes, (x, 3.0), "+", fontsize=12)
-        box(axes, (x, 2.3), (1.5, 0.8), f"$p_{index}$", PALE_GREEN)
+        box(axes, (x, 2.3), (1.5, 0.8), f"pos$_{index}$", PALE_GREEN)
         arrow(axes, (x, 1.85), (x, 1.05))
         box(axes, (x, 0.6), (1.5, 0.8), f"$z_0^{index}$", PALE_GREY)
     return figure

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 def attention_weights(q: Tensor, k: Tensor) -> Tensor:
     """(..., queries, d) and (..., keys, d) -> (..., queries, keys), each row summing to 1."""
-    return (q * q.shape[-1] ** -0.5 @ k.mT).softmax(dim=-1)
+    scores = (q * q.shape[-1] ** -0.5) @ k.mT
+    return scores.softmax(dim=-1)
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
@@ -41,6 +42,6 @@ class Attention(nn.Module):
 
     def maps(self, x: Tensor) -> Tensor:
         """The (b, heads, n, n) weights that `forward` uses and never keeps."""
-        with torch.autocast(x.device.type, enabled=False):
+        with torch.autocast(x.device.type, enabled=False):  # exact, even where training uses 16 bits
             q, k, _ = self.project(x.to(self.qkv.weight.dtype))
             return attention_weights(q, k)

@@ -56,5 +56,5 @@ class PatchEmbedding(nn.Module):
         (p1, p2), (s1, s2) = self.patch_size, self.stride
         windows = images.unfold(2, p1, s1).unfold(3, p2, s2)
         patches = rearrange(windows, "b c h w p1 p2 -> b (h w) (p1 p2 c)")
-        # Under mixed precision, back to float32: a CPU gets LayerNorm's gradients wrong on 16-bit tokens.
+        # The cast matters only when training in 16 bits: it keeps the tokens that LayerNorm sees in 32.
         return self.norm_out(self.proj(self.norm_in(patches)).to(images.dtype))

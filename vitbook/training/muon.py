@@ -30,7 +30,7 @@ class Muon(torch.optim.Optimizer):
         momentum: float = 0.9,
         dtype: torch.dtype = torch.float32,
     ) -> None:
-        by_shape = defaultdict(list)
+        by_shape: dict[torch.Size, list[Tensor]] = defaultdict(list)
         for matrix in matrices:
             by_shape[matrix.shape].append(matrix)
         groups = [{"params": same_shape} for same_shape in by_shape.values()]

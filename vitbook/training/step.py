@@ -22,7 +22,7 @@ class Step:
         self.loss = task.loss
         if compile:
             torch.compiler.reset()  # or a series of runs would reach the limit on recompiling one function
-            self.loss = torch.compile(task.loss, dynamic=False)  # type: ignore[method-assign]
+            self.loss = torch.compile(task.loss, dynamic=False)
         self._update: Update = self.update
 
     def update(self, images: Tensor, targets: Tensor) -> Tensor:

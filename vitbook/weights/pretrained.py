@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -22,7 +23,7 @@ def load_classifier(
 ) -> Classifier:
     """As `load_pretrained`, with the preprocessing and class names that belong to the weights."""
     source, state = read_source(name)
-    changes = {"image_size": image_size, "stride": stride, "num_classes": num_classes}
+    changes: dict[str, Any] = {"image_size": image_size, "stride": stride, "num_classes": num_classes}
     arguments = source.arguments | {key: value for key, value in changes.items() if value is not None}
     with torch.device("meta"):  # every value is about to be replaced, so none is drawn
         model = ViT(**arguments)
