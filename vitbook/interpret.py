@@ -1,5 +1,6 @@
 """Reading what a model attends to."""
 
+from itertools import accumulate
 from typing import Any
 
 import torch
@@ -21,3 +22,10 @@ def class_attention(model: Any, images: Tensor) -> Tensor:
     if model.cls_token is None:
         raise ValueError("this model pools by the mean and has no class token: use attention_maps")
     return attention_maps(model, images)[..., 0, 1:].unflatten(-1, model.patch_embed.grid)
+
+
+def rollout(maps: Tensor) -> Tensor:
+    """Attention followed back to the input (Abnar and Zuidema, 2020): (layers, b, n, n), after each layer."""
+    # Half of each token comes along the residual stream, and half through the mean of the heads.
+    steps = (maps.mean(dim=2) + torch.eye(maps.shape[-1], device=maps.device)) / 2
+    return torch.stack(list(accumulate(steps, lambda earlier, step: step @ earlier)))

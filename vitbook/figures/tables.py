@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from html import escape
 
+CELL_STYLE = "text-align:left;padding:0.2em 0.7em"
+
 
 class Table:
     """Whole numbers get thousands separators. Format other numbers before passing them."""
@@ -20,15 +22,11 @@ class Table:
     def _repr_html_(self) -> str:
         def row(cells: Sequence[str], tag: str) -> str:
             return (
-                "<tr>"
-                + "".join(f'<{tag} style="text-align:left">{escape(c)}</{tag}>' for c in cells)
-                + "</tr>"
+                "<tr>" + "".join(f'<{tag} style="{CELL_STYLE}">{escape(c)}</{tag}>' for c in cells) + "</tr>"
             )
 
         body = "".join(row(cells, "td") for cells in self.rows)
-        table = (
-            f'<table class="dataframe"><thead>{row(self.header, "th")}</thead><tbody>{body}</tbody></table>'
-        )
+        table = f'<table class="dataframe" style="margin-left:0"><thead>{row(self.header, "th")}</thead><tbody>{body}</tbody></table>'
         caption = f"<p><small><em>{escape(self.caption)}</em></small></p>" if self.caption else ""
         # The class keeps MathJax from reading dollar signs in the cells.
         return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">{table}{caption}</div>'

@@ -4,10 +4,12 @@ from einops import rearrange
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 from torch import Tensor
 
 from vitbook.figures.shapes import arrow, box, label, sheet
 from vitbook.figures.style import PALE_BLUE, PALE_GREEN, PALE_GREY, PALE_ORANGE, PALE_PINK, canvas, show_image
+from vitbook.layers.patches import patch_grid
 
 
 def draw_numbered(steps: dict[str, Tensor], side: int = 4, patch: int = 2) -> Figure:
@@ -84,4 +86,15 @@ def draw_embedding() -> Figure:
         box(axes, (x, 2.3), (1.5, 0.8), f"pos$_{index}$", PALE_GREEN)
         arrow(axes, (x, 1.85), (x, 1.05))
         box(axes, (x, 0.6), (1.5, 0.8), f"$z_0^{index}$", PALE_GREY)
+    return figure
+
+
+def draw_strides(image: Tensor, patch: int, strides: tuple[int, ...]) -> Figure:
+    """The first two patches of an image at each stride, with the number of tokens."""
+    figure, panels = canvas(1, len(strides), size=(7.5, 2.8))
+    for axes, stride in zip(panels, strides, strict=True):
+        rows, columns = patch_grid((image.shape[1], image.shape[2]), patch, stride)
+        show_image(axes, image, f"patch {patch}, stride {stride}: {rows * columns} tokens")
+        for left, style in ((0, "solid"), (stride, "dashed")):
+            axes.add_patch(Rectangle((left, 0), patch, patch, fill=False, color="white", lw=2, ls=style))
     return figure
