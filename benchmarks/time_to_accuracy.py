@@ -2,19 +2,20 @@
 
 All three train a ViT of one shape, on one device, in its best precision. The peers get the usual loop at its
 best: images already decoded, a DataLoader that fetches whole batches, fused AdamW, and warm-up and cool-down.
-Each contender tries each of its rates at ever longer schedules until one passes. That choice sees the
-test set, equally for all, so the accuracies here are a finishing line and not results.
+Each contender tries each of its rates at ever longer schedules until one passes on the mean of three
+seeds. That choice sees the test set, equally for all, so the accuracies are a finishing line and not results.
 """
 
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from statistics import median
+from statistics import mean, median
 
 import torch
 import torch.nn.functional as F
 import vit_pytorch
+from timm.layers import set_fused_attn
 from timm.models.vision_transformer import VisionTransformer
 from torch import nn
 from torch.utils.data import BatchSampler, DataLoader, RandomSampler, TensorDataset
@@ -26,7 +27,7 @@ from vitbook.training.loop import evaluate
 from vitbook.training.optimisers import rate_factor
 
 TARGET = 0.85
-EPOCHS = (2, 3, 4, 6, 8, 12, 16, 24)
+EPOCHS = (3, 4, 6, 8, 12, 16)
 # Runs this short gain nothing from augmentation, so nobody pays for it.
 RECIPE = replace(find_recipe("fashion", "quick"), augmentation=Augmentation())
 SHAPE, DATA, RUNTIME = RECIPE.model, load_data(RECIPE), Runtime.detect()
@@ -35,6 +36,7 @@ Trial = Callable[[int, float, int], tuple[float, float]]  # epochs, rate, seed -
 
 
 def timm_model() -> nn.Module:
+    set_fused_attn(RUNTIME.device.type != "cpu" or RUNTIME.dtype != torch.bfloat16)  # whichever is faster
     return VisionTransformer(
         img_size=28,
         in_chans=1,
@@ -90,22 +92,21 @@ def peer_trial(build: Callable[[], nn.Module], epochs: int, rate: float, seed: i
 
 
 def race(name: str, trial: Trial, rates: tuple[float, ...]) -> None:
-    """The shortest schedule that passes, then two more seeds of it."""
+    """Print the shortest schedule that passes."""
     for epochs in EPOCHS:
         for rate in rates:
-            if (first := trial(epochs, rate, 0))[0] >= TARGET:
-                accuracies, seconds = zip(first, trial(epochs, rate, 1), trial(epochs, rate, 2), strict=True)
-                scores = ", ".join(f"{accuracy:.1%}" for accuracy in accuracies)
-                print(
-                    f"{name:12} {median(seconds):5.1f} s  {epochs} epochs at rate {rate}: {scores}",
-                    flush=True,
-                )
+            if (first := trial(epochs, rate, 0))[0] < TARGET - 0.005:  # too far off to be worth more seeds
+                continue
+            accuracies, seconds = zip(first, trial(epochs, rate, 1), trial(epochs, rate, 2), strict=True)
+            if mean(accuracies) >= TARGET:
+                setting = f"{epochs} epochs at rate {rate}, {mean(accuracies):.1%}"
+                print(f"{name:12} {median(seconds):5.1f} s  ({setting})", flush=True)
                 return
     print(f"{name:12} did not reach {TARGET:.0%} in {EPOCHS[-1]} epochs")
 
 
 if __name__ == "__main__":
     print(f"{RUNTIME}; median of three seeds")
-    race("vitbook", vitbook_trial, (0.01, 0.02))
+    race("vitbook", vitbook_trial, (0.02, 0.04))
     race("timm", partial(peer_trial, timm_model), (2e-3, 6e-3))
     race("vit-pytorch", partial(peer_trial, vit_pytorch_model), (2e-3, 6e-3))

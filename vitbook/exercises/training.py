@@ -146,7 +146,7 @@ EXERCISES = {
                 _interpolated(step, steps, warmup, steps - warmup)
             ),
         },
-        advice="The factors of all the steps were compared. Plot yours: it should rise, stay at 1, and fall.",
+        advice="Whole runs were compared, so `step` is not listed. Yours should rise, stay at 1, and fall.",
         observe=_whole_schedule,
     ),
     "flip_some": Exercise(

@@ -77,8 +77,10 @@ def _ladder() -> dict[str, Experiment]:
 
 def _fashion(ladder: dict[str, Experiment]) -> Experiment:
     """The default of `vitbook train`. It uses the bundled data at every scale, so it needs no network."""
-    light = Augmentation(flip=True, cutout=0.3)
-    quick = replace(ladder["ladder-muon"].recipes["quick"], epochs=8, augmentation=light, label_smoothing=0.1)
+    light = Augmentation(cutout=0.3)
+    quick = replace(
+        ladder["ladder-muon"].recipes["quick"], epochs=10, augmentation=light, label_smoothing=0.1
+    )
     full = replace(quick, epochs=30, model=quick.model | _shape(4, 128, 4, 4))
     return Experiment("a small ViT on the bundled Fashion-MNIST images", {"quick": quick, "full": full})
 

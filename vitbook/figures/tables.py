@@ -26,7 +26,8 @@ class Table:
             )
 
         body = "".join(row(cells, "td") for cells in self.rows)
-        table = f'<table class="dataframe" style="margin-left:0"><thead>{row(self.header, "th")}</thead><tbody>{body}</tbody></table>'
+        content = f"<thead>{row(self.header, 'th')}</thead><tbody>{body}</tbody>"
+        table = f'<table class="dataframe" style="margin-left:0">{content}</table>'
         caption = f"<p><small><em>{escape(self.caption)}</em></small></p>" if self.caption else ""
         # The class keeps MathJax from reading dollar signs in the cells.
         return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x:auto">{table}{caption}</div>'

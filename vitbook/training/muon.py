@@ -51,6 +51,8 @@ class Muon(torch.optim.Optimizer):
             update /= update.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
             update.copy_(orthogonalise(update.to(self.dtype)))
             rows, columns = update.shape[1:]
+            # A tall matrix shares its strength among more outputs, so it takes a longer step.
             update *= lr * max(1, rows / columns) ** 0.5
+            # Decay, then step. A _foreach_ function does one thing to a whole list of tensors.
             torch._foreach_mul_(matrices, 1 - lr * group["weight_decay"])
             torch._foreach_sub_(matrices, update.unbind())
