@@ -85,16 +85,19 @@ def _fashion(ladder: dict[str, Experiment]) -> Experiment:
     return Experiment("a small ViT on the bundled Fashion-MNIST images", {"quick": quick, "full": full})
 
 
-def _long(ladder: dict[str, Experiment]) -> Experiment:
+def _wider(ladder: dict[str, Experiment]) -> Experiment:
+    """The top rung with 3.2 million parameters, and batches large enough to keep a fast GPU busy."""
     top = ladder["ladder-soft-labels"].recipes
-    full = top["full"]
-    wider = replace(full, model=full.model | _shape(4, 256, 6, 4), epochs=120, batch_size=512, mixup=0.5)
-    recipes = {"quick": replace(top["quick"], epochs=16), "full": wider}
-    return Experiment("the ladder's top rung, wider and for longer", recipes)
+    shape = top["full"].model | _shape(4, 256, 6, 4)
+    full = replace(top["full"], model=shape, epochs=40, batch_size=512, muon_decay=0.1)
+    return Experiment("the ladder's top rung, wider", {"quick": top["quick"], "full": full})
 
 
 LADDER = _ladder()
-EXPERIMENTS = {"fashion": _fashion(LADDER), **LADDER, "cifar10-long": _long(LADDER)}
+EXPERIMENTS = {"fashion": _fashion(LADDER), **LADDER, "cifar10-fast": _wider(LADDER)}
+EXPERIMENTS["cifar10-long"] = EXPERIMENTS["cifar10-fast"].changed(
+    "the wider model, trained three times as long", epochs=ByScale(quick=18, full=120), muon_decay=0.05
+)
 
 
 def find_recipe(name: str, scale: str) -> Recipe:

@@ -1,0 +1,25 @@
+import re
+
+import pytest
+
+from book.tools.notebooks import ROOT
+from vitbook.cli import build_parser
+from vitbook.experiments import EXPERIMENTS
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["README.md", "book/package.md"])
+def test_the_python_snippets_run(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for snippet in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL):
+        exec(snippet, {})
+    assert "espresso" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("command", ["train", "record"])
+def test_the_manual_names_every_option_and_experiment(command, capsys):
+    with pytest.raises(SystemExit):
+        build_parser().parse_args([command, "--help"])
+    options = set(re.findall(r"--[a-z-]+", capsys.readouterr().out)) - {"--help"}
+    manual = (ROOT / "book" / "command_line.md").read_text(encoding="utf-8")
+    assert [word for word in [*options, *EXPERIMENTS] if word.removeprefix("ladder") not in manual] == []

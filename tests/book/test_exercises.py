@@ -1,0 +1,137 @@
+"""Each exercise as its chapter prints it: the stub waits, the solution passes, and slips are diagnosed."""
+
+import ast
+import re
+
+import pytest
+
+from book.tools.notebooks import CHAPTERS, read
+from vitbook import check
+from vitbook.exercises import EXERCISES, WrongAnswer, passed
+
+# (text in the printed solution, what a reader might write instead, words that the verdict must have)
+SLIPS = {
+    "count_scores": [("tokens**2", "tokens", "pairs"), ("width //", "height //", "square")],
+    "patchify": [("(p1 p2 c)", "(c p1 p2)", "channel"), ("(h w)", "(w h)", "column by column")],
+    "unpatchify": [
+        ("(p1 p2 c)", "(c p1 p2)", "stored as"),
+        ("(h p1) (w p2)", "(p1 h) (p2 w)", "interleaves"),
+    ],
+    "linear_to_kernel": [
+        ("(p1 p2 c)", "(c p1 p2)", "moving the channel"),
+        ("d c p1 p2", "d c p2 p1", "swapped"),
+    ],
+    "build_sequence": [
+        ("[cls_tokens, tokens]", "[tokens, cls_tokens]", "last"),
+        (" + positions", "", "did not add"),
+        ("cls_token.expand", "cls_token.data.expand", "never learn"),
+    ],
+    "position_table": [("-n:", ":n", "comes last"), (".T", "", "row")],
+    "soft_lookup": [("dim=-1", "dim=0", "over queries"), (".softmax(dim=-1)", "", "no softmax")],
+    "scaled_weights": [(" ** 0.5", "", "square root"), ("dim=-1", "dim=-2", "over queries")],
+    "split_heads": [("(h d)", "(d h)", "in turn"), ("b h n d", "b n h d", "behind")],
+    "multi_head_attention": [
+        ("q.shape[-1]", "x.shape[-1]", "head's"),
+        (" @ w_out.T", "", "output projection"),
+    ],
+    "streaming_attention": [
+        (" * correction", "", "rescale"),
+        ("-torch.inf", "0.0", "start at -inf"),
+        ("in chunks:", "in [*chunks, *chunks]:", "only once"),
+    ],
+    "layer_norm": [
+        ("centred.square().mean(", "centred.var(", "correction=0"),
+        ("(variance + eps).sqrt()", "(variance.sqrt() + eps)", "inside the square root"),
+    ],
+    "block_forward": [("x + ", "", "both residual"), ("x + attn(norm1(x))", "attn(norm1(x))", "diagram")],
+    "count_parameters": [(" + norm +", " +", "final LayerNorm"), ("** 2 + 1", "** 2", "its position")],
+    "block_macs": [
+        ("2 * tokens**2", "tokens**2", "only one"),
+        ("4 * dim**2", "3 * dim**2", "output projection"),
+    ],
+    "vit_logits": [
+        ('norm(x[:, 0], "norm")', "x[:, 0]", "final LayerNorm"),
+        (' + weights["pos_embed"]', "", "positions"),
+        ("F.gelu", "F.relu", "GELU"),
+        (", eps=1e-6", "", "eps"),
+    ],
+    "train_step": [
+        ("optimiser.zero_grad()", "", "pile up"),
+        ("model(images)", "model(images).softmax(1)", "raw logits"),
+    ],
+    "accuracy": [("model.eval()", "", "training mode"), ("return right", "return 100 * right", "percentage")],
+    "schedule": [
+        ("(step + 1)", "step", "first step|should rise"),
+        ("(steps - step)", "(steps - step - 1)", "last step"),
+    ],
+    "newton_schulz": [(" / matrix.norm()", "", "divide by the norm"), ("x @ x.T @ x", "x**3", "entries")],
+    "flip_some": [("flip(-1)", "flip(-2)", "upside down"), ("where(chosen", "where(~chosen", "not chosen")],
+    "mixup_loss": [(', reduction="none"', "", "before weighting"), (".mean()", ".sum()", "summed")],
+}
+
+
+def collect():
+    """name -> (chapter, the imports so far, the stub's cell, the cell before it, the cell after it)"""
+    cards = {}
+    for path in CHAPTERS:
+        cells, imports = read(path).cells, ""
+        for index, cell in enumerate(cells):
+            if cell.cell_type != "code":
+                continue
+            nodes = ast.parse(cell.source).body
+            imports += "".join(
+                f"{ast.unparse(n)}\n" for n in nodes if isinstance(n, ast.Import | ast.ImportFrom)
+            )
+            if found := re.search(r'^check\("(\w+)"', cell.source, re.MULTILINE):
+                cards[found[1]] = (
+                    path.stem,
+                    imports,
+                    cell.source,
+                    cells[index - 1].source,
+                    cells[index + 1].source,
+                )
+    return cards
+
+
+CARDS = collect()
+
+
+def solution(name):
+    return re.search(r"<summary>Solution</summary>\n\n```python\n(.*?)```", CARDS[name][4], re.DOTALL)[1]
+
+
+def attempt(name, code):
+    namespace = {}
+    exec(CARDS[name][1] + code, namespace)
+    check(name, namespace[name])
+
+
+def test_the_chapters_and_the_checker_list_the_same_exercises():
+    assert CARDS.keys() == EXERCISES.keys() == SLIPS.keys()
+    assert all(len(slips) >= 2 for slips in SLIPS.values())
+    for path in CHAPTERS[1:]:
+        assert sum(card[0] == path.stem for card in CARDS.values()) >= 4
+
+
+@pytest.mark.parametrize("name", CARDS)
+def test_the_card_is_complete(name):
+    _, _, stub, card, folded = CARDS[name]
+    assert re.search(r"### Exercise \d+\.\d+: .*\n\n\*(Easy|Medium|Hard), \d+ minutes\.\*", card)
+    assert "<summary>Hint" in folded and ") ->" in stub
+
+
+@pytest.mark.parametrize("name", CARDS)
+def test_the_solution_passes_and_the_stub_does_not(name, capsys):
+    attempt(name, solution(name))
+    assert passed(name)
+    attempt(name, CARDS[name][2])
+    assert not passed(name) and capsys.readouterr().out.endswith("not attempted yet\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "right", "wrong", "words"), [(n, *s) for n, slips in SLIPS.items() for s in slips]
+)
+def test_a_slip_is_caught_and_named(name, right, wrong, words):
+    assert right in solution(name)
+    with pytest.raises(WrongAnswer, match=words):
+        attempt(name, solution(name).replace(right, wrong))

@@ -1,0 +1,76 @@
+import json
+from dataclasses import replace
+from itertools import pairwise
+
+import pytest
+import torch
+
+from vitbook import ViT
+from vitbook.experiments import EXPERIMENTS, LADDER, build_model, find_recipe, load_records, records
+from vitbook.figures.results import summarise
+from vitbook.layers.positions import wave_positions
+from vitbook.training.history import History
+
+STORED = sorted(records.FOLDER.glob("*/*.json"))
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_every_record_was_made_by_todays_recipe(path):
+    record = records.read_record(path)
+    assert record.recipe.changes_from(find_recipe(record.experiment, record.scale)) == {}
+    assert (path.parent.name, path.stem) == (record.experiment, f"{record.scale}-seed{record.seed}")
+    assert record.history.epochs == record.history.final["epoch"] == record.recipe.epochs
+
+
+def test_every_rung_has_three_seeds_for_the_chapter_to_draw():
+    assert {len(load_records(name, "reduced")) for name in LADDER} == {3}
+
+
+def test_a_record_of_another_recipe_counts_as_missing(tmp_path):
+    saved = json.loads((records.FOLDER / "ladder-muon" / "reduced-seed1.json").read_text())
+    path = tmp_path / "ladder-muon" / "reduced-seed1.json"
+    path.parent.mkdir()
+    path.write_text(json.dumps(saved))
+    assert records.missing_seeds("ladder-muon", "reduced", folder=tmp_path) == [0, 2]
+    saved["recipe"]["lr"] *= 2
+    path.write_text(json.dumps(saved))
+    assert records.missing_seeds("ladder-muon", "reduced", folder=tmp_path) == [0, 1, 2]
+
+
+def test_a_summary_gives_the_mean_and_the_range():
+    record = records.read_record(STORED[0])
+    seeds = [
+        replace(record, history=History(scores=[{"accuracy": 0.99}, {"accuracy": a}]))
+        for a in (0.5, 0.8, 0.5)
+    ]
+    assert (summarise(seeds), summarise(seeds[:1])) == ("60.0% (50.0 to 80.0, 3 seeds)", "50.0% (one seed)")
+
+
+@pytest.mark.parametrize("scale", ["quick", "reduced", "full"])
+def test_each_rung_changes_one_idea(scale):
+    recipes = [rung.recipes[scale] for rung in LADDER.values()]
+    assert [set(upper.changes_from(lower)) for lower, upper in pairwise(recipes)] == [
+        {"lr", "warmup", "cooldown"},
+        {"model", "weight_decay"},
+        {"model"},
+        {"wave_positions"},
+        {"muon_lr"},
+        {"augmentation"},
+        {"label_smoothing", "mixup"},
+    ]
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_quick_needs_no_download_and_full_stays_small(name):
+    assert find_recipe(name, "quick").data == "fashion"
+    model = ViT(image_size=32, num_classes=10, **find_recipe(name, "full").model)
+    assert sum(parameter.numel() for parameter in model.parameters()) <= 4_000_000
+
+
+def test_waves_go_to_the_patches_and_not_to_the_class_token(colours):
+    recipe = find_recipe("ladder-waves", "reduced")
+    model = build_model(replace(recipe, model=recipe.model | {"pool": "cls"}), colours)
+    assert (
+        torch.equal(model.pos_embed[0, 1:], wave_positions(2, 3, 64))
+        and model.pos_embed[0, 0].abs().max() < 0.1
+    )
