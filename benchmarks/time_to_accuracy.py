@@ -28,8 +28,8 @@ from vitbook.training.optimisers import rate_factor
 
 TARGET = 0.85
 EPOCHS = (3, 4, 6, 8, 12, 16)
-# Runs this short gain nothing from augmentation, so nobody pays for it.
-RECIPE = replace(find_recipe("fashion", "quick"), augmentation=Augmentation())
+# Runs this short need no guard against overfitting, so nobody pays for one.
+RECIPE = replace(find_recipe("fashion", "quick"), augmentation=Augmentation(), muon_decay=0.05)
 SHAPE, DATA, RUNTIME = RECIPE.model, load_data(RECIPE), Runtime.detect()
 
 Trial = Callable[[int, float, int], tuple[float, float]]  # epochs, rate, seed -> accuracy, seconds

@@ -77,9 +77,13 @@ def _ladder() -> dict[str, Experiment]:
 
 def _fashion(ladder: dict[str, Experiment]) -> Experiment:
     """The default of `vitbook train`. It uses the bundled data at every scale, so it needs no network."""
-    light = Augmentation(cutout=0.3)
+    light = Augmentation(flip=True, colour=0.2, cutout=0.3)
     quick = replace(
-        ladder["ladder-muon"].recipes["quick"], epochs=10, augmentation=light, label_smoothing=0.1
+        ladder["ladder-muon"].recipes["quick"],
+        epochs=12,
+        muon_decay=0.2,
+        augmentation=light,
+        label_smoothing=0.1,
     )
     full = replace(quick, epochs=30, model=quick.model | _shape(4, 128, 4, 4))
     return Experiment("a small ViT on the bundled Fashion-MNIST images", {"quick": quick, "full": full})
