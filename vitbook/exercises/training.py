@@ -175,8 +175,8 @@ EXERCISES = {
             "you averaged each loss over the batch before weighting it": lambda x, a, b, s: _soft_target_loss(
                 x, a, b, s.mean().expand_as(s)
             ),
-            "you summed over the batch, and should take the mean": lambda x, *rest: (
-                len(x) * _soft_target_loss(x, *rest)
+            "you summed over the batch, and should take the mean": lambda x, a, b, s: (
+                len(x) * _soft_target_loss(x, a, b, s)
             ),
         },
         advice='reduction="none" gives one loss for each image. Weight those, then take the mean.',
