@@ -91,10 +91,6 @@ class Exercise:
 def _describe(value: Any) -> str:
     if isinstance(value, Tensor):
         return f"a tensor of shape {tuple(value.shape)}"
-    return (
-        repr(value)
-        if isinstance(value, Real)
-        else "a module"
-        if isinstance(value, nn.Module)
-        else f"<{type(value).__name__}>"
-    )
+    if isinstance(value, nn.Module):
+        return "a module"
+    return repr(value) if isinstance(value, Real) else f"<{type(value).__name__}>"
