@@ -26,7 +26,7 @@ def tiny(monkeypatch):
     for experiment in EXPERIMENTS.values():
         shorter = replace(experiment.recipes["quick"], epochs=2, train_images=32)
         monkeypatch.setitem(experiment.recipes, "quick", shorter)
-    monkeypatch.setattr("vitbook.experiments.run.load_dataset", lambda name: small_fashion)
+    monkeypatch.setattr("vitbook.experiments.build.load_dataset", lambda name: small_fashion)
 
 
 small_fashion = replace(fashion(), test=fashion().limited_to(20).train)

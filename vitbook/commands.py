@@ -1,8 +1,5 @@
 """What each command does."""
 
-import json
-import shutil
-import zlib
 from argparse import Namespace
 from dataclasses import replace
 from fnmatch import filter as matching
@@ -10,9 +7,7 @@ from pathlib import Path
 
 from vitbook.experiments import EXPERIMENTS, find_recipe, load_data, records, run_recipe
 from vitbook.runtime import Runtime, choose_scale
-from vitbook.storage import as_json
 from vitbook.training.checkpoint import CHECKPOINT_FILE
-from vitbook.training.recipe import Recipe
 
 RUNS = Path("runs")
 
@@ -28,7 +23,7 @@ def train(arguments: Namespace) -> None:
         recipe = replace(recipe, epochs=arguments.epochs)
     runtime = Runtime.detect(arguments.device, arguments.precision, arguments.compile)
     name = f"{arguments.experiment}-{scale}{'-tune' * arguments.tune}"
-    folder = arguments.out or RUNS / _folder_name(name, recipe, arguments.seed)
+    folder = arguments.out or RUNS / f"{name}-seed{arguments.seed}-{recipe.fingerprint}"
 
     print(f"{arguments.experiment} at scale {scale} on {runtime}")
     print(load_data(recipe, arguments.tune), flush=True)
@@ -63,12 +58,5 @@ def record(arguments: Namespace) -> None:
     runtime = Runtime.detect(arguments.device, arguments.precision, arguments.compile)
     for name, lacking in missing.items():
         for seed in lacking:
-            scratch = RUNS / _folder_name(f"record-{name}-{scale}", find_recipe(name, scale), seed)
-            made = records.make_record(name, scale, seed, runtime, scratch, folder)
-            shutil.rmtree(scratch)
+            made = records.make_record(name, scale, seed, runtime, RUNS, folder)
             print(f"{name} seed {seed}: test accuracy {made.accuracy:.1%}", flush=True)
-
-
-def _folder_name(name: str, recipe: Recipe, seed: int) -> str:
-    """A changed recipe gets a folder of its own, so that it neither resumes nor blocks the old run."""
-    return f"{name}-seed{seed}-{zlib.crc32(json.dumps(as_json(recipe)).encode()):08x}"

@@ -3,6 +3,7 @@
 from functools import cache
 
 from vitbook.data.dataset import Dataset
+from vitbook.data.discs import discs
 
 
 @cache
@@ -15,4 +16,6 @@ def load_dataset(name: str) -> Dataset:
         from vitbook.data.cifar10 import cifar10  # late, as it imports torchvision, which takes seconds
 
         return cifar10()
-    raise ValueError(f"unknown data set {name!r}: choose fashion or cifar10")
+    if name == "discs":
+        return discs()
+    raise ValueError(f"unknown data set {name!r}: choose fashion, cifar10 or discs")

@@ -2,14 +2,16 @@
 
 import json
 import platform
+import shutil
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 
-from vitbook.experiments.catalogue import find_recipe
+from vitbook.experiments.catalogue import EXPERIMENTS, find_recipe
 from vitbook.experiments.run import run_recipe
 from vitbook.files import write_atomically
 from vitbook.runtime import Runtime
@@ -62,6 +64,19 @@ def load_records(experiment: str, scale: str, folder: Path = FOLDER) -> list[Rec
     return sorted((record for record in records if record.is_current), key=lambda record: record.seed)
 
 
+def load_sweep(experiment: str, scale: str, folder: Path = FOLDER) -> list[Record]:
+    """The validation runs that chose the recipe's learning rate, from the lowest rate up."""
+    recipe = find_recipe(experiment, scale)
+    trials = map(read_record, (folder / experiment).glob(f"{scale}-rate*.json"))
+    current = (trial for trial in trials if not trial.recipe.changes_from(recipe.at_rate(trial.recipe.lr)))
+    return sorted(current, key=lambda trial: trial.recipe.lr)
+
+
+def missing_rates(experiment: str, scale: str, folder: Path = FOLDER) -> list[float]:
+    tried = {trial.recipe.lr for trial in load_sweep(experiment, scale, folder)}
+    return [rate for rate in EXPERIMENTS[experiment].rates if rate not in tried]
+
+
 def missing_seeds(
     experiment: str, scale: str, seeds: Sequence[int] = SEEDS, folder: Path = FOLDER
 ) -> list[int]:
@@ -70,31 +85,52 @@ def missing_seeds(
 
 
 def make_record(
-    experiment: str, scale: str, seed: int, runtime: Runtime, run_folder: Path, folder: Path = FOLDER
+    experiment: str,
+    scale: str,
+    seed: int,
+    runtime: Runtime,
+    runs: Path,
+    folder: Path = FOLDER,
+    rate: float | None = None,
 ) -> Record:
-    recipe, commit = find_recipe(experiment, scale), _commit()
-    run = run_recipe(recipe, seed=seed, runtime=runtime, run_folder=run_folder)
+    """With a `rate`, this is one trial of a sweep, and is scored on the validation split."""
+    recipe, commit = find_recipe(experiment, scale), current_commit()
+    recipe = recipe.at_rate(rate) if rate else recipe
+    run_folder = runs / f"record-{experiment}-{scale}{'-tune' * bool(rate)}-seed{seed}-{recipe.fingerprint}"
+    run = run_recipe(
+        recipe, seed=seed, tuning=bool(rate), runtime=runtime, run_folder=run_folder, pretraining_root=runs
+    )
     record = Record(
         experiment,
         scale,
         seed,
         recipe,
         str(run.data),
-        sum(parameter.numel() for parameter in run.classifier.model.parameters()),
+        sum(parameter.numel() for parameter in run.model.parameters()),
         commit,
         runtime.hardware,
         runtime.precision,
         {"python": platform.python_version(), "torch": str(torch.__version__)},
         run.history,
     )
-    rounded = json.loads(json.dumps(as_json(record)), parse_float=lambda text: float(f"{float(text):.6g}"))
-    entries = {"format": VERSION, **rounded, "recipe": as_json(recipe)}
-    lines = ",\n".join(f" {json.dumps(name)}: {json.dumps(value)}" for name, value in entries.items())
-    write_atomically(folder / experiment / f"{scale}-seed{seed}.json", f"{{\n{lines}\n}}\n".encode())
+    path = folder / experiment / (f"{scale}-rate{rate}.json" if rate else f"{scale}-seed{seed}.json")
+    write_json(path, {"format": VERSION, **rounded(record), "recipe": as_json(recipe)})
+    shutil.rmtree(run_folder)
     return record
 
 
-def _commit() -> str:
+def rounded(value: Any) -> Any:
+    """As JSON, with six significant digits."""
+    return json.loads(json.dumps(as_json(value)), parse_float=lambda text: float(f"{float(text):.6g}"))
+
+
+def write_json(path: Path, entries: dict[str, Any]) -> None:
+    """One line for each entry, which keeps diffs readable."""
+    lines = ",\n".join(f" {json.dumps(name)}: {json.dumps(value)}" for name, value in entries.items())
+    write_atomically(path, f"{{\n{lines}\n}}\n".encode())
+
+
+def current_commit() -> str:
     """The checkout's commit, marked if the package's code has changed since."""
     package = Path(__file__).parents[1]
     if not (package.parent / ".git").exists():

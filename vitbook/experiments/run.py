@@ -1,22 +1,20 @@
-"""From a recipe to a trained classifier."""
+"""From a recipe to a trained model."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
-import torch
+from torch import nn
 
 from vitbook.data.dataset import Dataset
-from vitbook.data.named import load_dataset
-from vitbook.data.preprocessing import Preprocessing
-from vitbook.layers.positions import wave_positions
-from vitbook.models.vit import ViT
+from vitbook.experiments.build import build_classifier, build_task, load_data
+from vitbook.models.masked import ColourGuesser
 from vitbook.runtime import Runtime
-from vitbook.tasks.classify import Classification
 from vitbook.training.checkpoint import CHECKPOINT_FILE
 from vitbook.training.history import History
 from vitbook.training.loop import train
 from vitbook.training.recipe import Recipe
-from vitbook.weights.classifier import MODEL_FILE, Classifier, Description
+from vitbook.weights.classifier import MODEL_FILE, Classifier
+from vitbook.weights.pretrained import load_pretrained
 
 
 @dataclass(frozen=True)
@@ -24,36 +22,7 @@ class Run:
     data: Dataset
     classifier: Classifier
     history: History
-
-
-def load_data(recipe: Recipe, tuning: bool = False) -> Dataset:
-    """With `tuning`, a validation split stands in for the test set."""
-    data = load_dataset(recipe.data)
-    data = data.for_tuning() if tuning else data
-    return data.limited_to(recipe.train_images) if recipe.train_images else data
-
-
-def build_task(recipe: Recipe) -> Classification:
-    return Classification(recipe.augmentation, recipe.label_smoothing, recipe.mixup)
-
-
-def describe(recipe: Recipe, data: Dataset) -> Description:
-    channels, height, width = data.train.images.shape[1:]
-    from_data = {"image_size": (height, width), "channels": channels, "num_classes": len(data.class_names)}
-    task = build_task(recipe)
-    preprocessing = Preprocessing((height, width), channels, task.mean, task.std)
-    return Description(from_data | recipe.model, preprocessing, data.class_names)
-
-
-def build_model(recipe: Recipe, data: Dataset, seed: int = 0) -> ViT:
-    """A fresh model that fits the data."""
-    torch.manual_seed(seed)
-    model = ViT(**describe(recipe, data).arguments)
-    if recipe.wave_positions:
-        rows, columns = model.patch_embed.grid
-        waves = wave_positions(rows, columns, model.pos_embed.shape[-1])
-        model.pos_embed.data[0, -len(waves) :] = waves
-    return model
+    model: nn.Module  # what was trained: the classifier's model, or the ColourGuesser around it
 
 
 def run_recipe(
@@ -63,25 +32,39 @@ def run_recipe(
     tuning: bool = False,
     runtime: Runtime | None = None,
     run_folder: str | Path | None = None,
+    pretraining_root: Path | None = None,
     progress: bool = True,
 ) -> Run:
-    """Train as the recipe says. A `run_folder` receives the checkpoint and the finished model."""
+    """Train as the recipe says. A `run_folder` receives the checkpoint and the finished model.
+
+    A recipe's pretraining is saved inside it, or under a `pretraining_root` that several runs share.
+    """
     saved_model = None if run_folder is None else Path(run_folder) / MODEL_FILE
     if saved_model and saved_model.exists() and not saved_model.with_name(CHECKPOINT_FILE).exists():
         raise FileExistsError(f"{saved_model} would be overwritten: use another folder, or delete it")
     data = load_data(recipe, tuning)
-    model = build_model(recipe, data, seed)
+    classifier = build_classifier(recipe, data, seed)
+    if recipe.pretraining:
+        body = _pretrain(
+            recipe.pretraining, seed, runtime, pretraining_root or run_folder, progress
+        ).state_dict()
+        classifier.model.load_state_dict(body | classifier.model.head.state_dict(prefix="head."))
+    model = ColourGuesser(classifier.model) if recipe.task == "masked" else classifier.model
+    task = build_task(recipe, classifier.preprocess)
     history = train(
-        model,
-        build_task(recipe),
-        data,
-        recipe,
-        seed=seed,
-        runtime=runtime,
-        run_folder=run_folder,
-        progress=progress,
+        model, task, data, recipe, seed=seed, runtime=runtime, run_folder=run_folder, progress=progress
     )
-    classifier = Classifier(model, describe(recipe, data))
     if saved_model:
         classifier.save(saved_model)
-    return Run(data, classifier, history)
+    return Run(data, classifier, history, model)
+
+
+def _pretrain(
+    recipe: Recipe, seed: int, runtime: Runtime | None, root: str | Path | None, progress: bool
+) -> nn.Module:
+    folder = Path(root, f"pretraining-seed{seed}-{recipe.fingerprint}") if root else None
+    if folder and (folder / MODEL_FILE).exists():
+        return load_pretrained(folder)
+    return run_recipe(
+        recipe, seed=seed, runtime=runtime, run_folder=folder, progress=progress
+    ).classifier.model

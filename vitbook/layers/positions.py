@@ -14,3 +14,8 @@ def wave_positions(rows: int, columns: int, dim: int) -> Tensor:
     speeds = math.pi / 2 * 100 ** -(torch.arange(dim // 4) / (dim // 4))
     row, column = torch.cartesian_prod(torch.arange(rows), torch.arange(columns)).T[..., None] * speeds
     return torch.cat([row.sin(), row.cos(), column.sin(), column.cos()], dim=1)
+
+
+def axial_positions(rows: Tensor, columns: Tensor) -> Tensor:
+    """(r, d) and (c, d) -> (r * c, 2 * d): each patch gets its row's vector, then its column's."""
+    return torch.cat([rows.repeat_interleave(len(columns), dim=0), columns.repeat(len(rows), 1)], dim=1)

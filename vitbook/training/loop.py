@@ -16,11 +16,10 @@ from vitbook.runtime import Runtime
 from vitbook.tasks import Task
 from vitbook.training.checkpoint import Checkpoint
 from vitbook.training.history import History
-from vitbook.training.optimisers import rate_factor
+from vitbook.training.optimisers import scheduled_factor
 from vitbook.training.recipe import Recipe
 from vitbook.training.step import Step
 
-SCORINGS_PER_RUN = 10
 STEPS_BETWEEN_CHECKS = 25  # reading a loss makes the host wait for the device
 
 
@@ -72,9 +71,7 @@ def train(
             order = torch.randperm(len(train_split))[: steps_per_epoch * batch_size].to(runtime.device)
             model.train()
             for index, batch in enumerate(order.split(batch_size)):
-                factor = rate_factor(
-                    (epoch - 1) * steps_per_epoch + index, steps, recipe.warmup, recipe.cooldown
-                )
+                factor = scheduled_factor((epoch - 1) * steps_per_epoch + index, steps, recipe)
                 losses[index] = step(*train_split[batch], factor)
                 bar.update()
                 if (index + 1) % STEPS_BETWEEN_CHECKS == 0 or index + 1 == steps_per_epoch:
@@ -83,7 +80,7 @@ def train(
             history.train_seconds += time.perf_counter() - started
 
             last = epoch == recipe.epochs
-            if last or epoch % math.ceil(recipe.epochs / SCORINGS_PER_RUN) == 0:
+            if last or epoch % math.ceil(recipe.epochs / recipe.scorings) == 0:
                 scores = evaluate(model, task, test_split, runtime, batch_size)
                 history.scores.append({"epoch": epoch, **scores})
                 bar.set_postfix(

@@ -47,6 +47,7 @@ class Muon(torch.optim.Optimizer):
             gradient = torch.stack([torch.zeros_like(m) if m.grad is None else m.grad for m in matrices])
             velocity = self.state[matrices[0]]["velocity"].lerp_(gradient, 1 - momentum)
             update = gradient.lerp_(velocity, momentum)  # Nesterov's look-ahead
+            update = update.flatten(2)  # a convolution's kernel counts as a matrix, a row for each output
             # Newton-Schulz needs singular values of at most 1. Scaled first, they also fit float16.
             update /= update.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
             update.copy_(orthogonalise(update.to(self.dtype)))
@@ -55,4 +56,4 @@ class Muon(torch.optim.Optimizer):
             update *= lr * max(1, rows / columns) ** 0.5
             # Decay, then step. A _foreach_ function does one thing to a whole list of tensors.
             torch._foreach_mul_(matrices, 1 - lr * group["weight_decay"])
-            torch._foreach_sub_(matrices, update.unbind())
+            torch._foreach_sub_(matrices, update.view_as(gradient).unbind())

@@ -1,5 +1,7 @@
 """Which optimiser updates which parameter, and at what rate."""
 
+import math
+
 import torch
 from torch import nn
 
@@ -15,12 +17,25 @@ def rate_factor(step: int, steps: int, warmup: float, cooldown: float) -> float:
     return min(rising, 1.0, falling)
 
 
+def cosine_factor(step: int, steps: int, warmup: float, cooldown: float) -> float:
+    """As `rate_factor`, but the way down is half a cosine."""
+    rising = (step + 1) / max(warmup * steps, 1)
+    left = min((steps - step) / max(cooldown * steps, 1), 1.0)
+    return min(rising, (1 - math.cos(math.pi * left)) / 2)
+
+
+def scheduled_factor(step: int, steps: int, recipe: Recipe) -> float:
+    return (cosine_factor if recipe.cosine else rate_factor)(step, steps, recipe.warmup, recipe.cooldown)
+
+
 def block_matrices(model: nn.Module) -> list[nn.Parameter]:
-    """The weights of the linear layers inside `blocks`: Muon's share. Embeddings and heads are not."""
+    """The linear and convolution weights inside `blocks`: Muon's share. Embeddings and heads are not."""
     return [
         layer.weight  # type: ignore[misc]
         for name, layer in model.named_modules()
-        if isinstance(layer, nn.Linear) and "blocks" in name.split(".") and layer.weight.requires_grad
+        if isinstance(layer, nn.Linear | nn.Conv2d)
+        and "blocks" in name.split(".")
+        and layer.weight.requires_grad
     ]
 
 
@@ -38,14 +53,11 @@ def build_optimisers(model: nn.Module, recipe: Recipe, runtime: Runtime) -> list
         {"params": [p for p in rest if p in weights], "weight_decay": recipe.weight_decay},
         {"params": [p for p in rest if p not in weights], "weight_decay": 0.0},  # biases, norms, positions
     ]
+    rate = torch.tensor(recipe.lr, device=runtime.device)
     optimisers: list[torch.optim.Optimizer] = [
-        torch.optim.AdamW(
-            groups,
-            torch.tensor(recipe.lr, device=runtime.device),
-            betas=(0.9, 0.99),
-            fused=True,
-            capturable=runtime.uses_cuda_graph,
-        )
+        torch.optim.SGD(groups, rate, momentum=0.9, fused=True)
+        if recipe.optimiser == "sgd"
+        else torch.optim.AdamW(groups, rate, (0.9, 0.99), fused=True, capturable=runtime.uses_cuda_graph)
     ]
     if matrices:
         rate = torch.tensor(recipe.muon_lr, device=runtime.device)

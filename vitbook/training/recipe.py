@@ -1,6 +1,8 @@
 """Everything that decides a run's result, apart from the seed and the hardware."""
 
-from dataclasses import dataclass, field
+import json
+import zlib
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from vitbook.data.augmentation import Augmentation
@@ -14,7 +16,7 @@ class Recipe:
     # The loop reads these.
     epochs: int
     batch_size: int = 128
-    lr: float = 1e-3  # AdamW's peak rate
+    lr: float = 1e-3  # the peak rate
     weight_decay: float = 0.01
     muon_lr: float = 0.0  # Muon's peak rate on the blocks' matrices; 0 leaves them to AdamW
     muon_decay: float = 0.05
@@ -24,27 +26,64 @@ class Recipe:
     # An experiment builds its data, model and task from these.
     data: str = "fashion"
     train_images: int | None = None  # None: all
-    model: dict[str, Any] = field(default_factory=dict)  # ViT's arguments, bar those that the data decides
+    model: dict[str, Any] = field(
+        default_factory=dict
+    )  # the model's arguments, bar those that the data gives
     wave_positions: bool = False  # start the position table from waves instead of noise
     augmentation: Augmentation = Augmentation()
     label_smoothing: float = 0.0
     mixup: float = 0.0
 
+    # More for the loop.
+    optimiser: str = "adamw"  # or "sgd", with momentum 0.9
+    cosine: bool = False  # cool down along half a cosine instead of a line
+    clip_norm: float = 0.0  # the longest that the whole gradient may be; 0: any length
+    scorings: int = 10  # at most this many, the last after the last epoch
+
+    # More for an experiment.
+    test_images: int | None = None
+    scramble: int = 0  # the side of the tiles that every image is scrambled in; 0: left whole
+    architecture: str = "vit"
+    task: str = "classify"  # or "masked"
+    pretrained: str = ""  # a hub name or path to start from; `model` may then give only image_size
+    sliced_positions: bool = False  # chapter 6's mistake: cut the pretrained table instead of resizing it
+    pretraining: "Recipe | None" = None  # run first, with the same seed, to start from its weights
+
     def __post_init__(self) -> None:
-        for name in ("epochs", "batch_size", "train_images"):
+        for name in ("epochs", "batch_size", "train_images", "test_images", "scorings"):
             value = getattr(self, name)
             if value is not None and (not isinstance(value, int) or value < 1):
                 raise ValueError(f"{name} must be a whole number from 1, not {value!r}")
-        for name in ("lr", "weight_decay", "muon_lr", "muon_decay"):
+        for name in ("lr", "weight_decay", "muon_lr", "muon_decay", "clip_norm", "scramble"):
             if not getattr(self, name) >= 0:
                 raise ValueError(f"{name} must not be negative, but is {getattr(self, name)}")
         for name in ("warmup", "cooldown", "label_smoothing", "mixup"):
             if not 0 <= getattr(self, name) <= 1:
                 raise ValueError(f"{name} is a share between 0 and 1, not {getattr(self, name)}")
+        for name, choices in {"optimiser": ("adamw", "sgd"), "task": ("classify", "masked")}.items():
+            if getattr(self, name) not in choices:
+                raise ValueError(f"unknown {name} {getattr(self, name)!r}: choose {' or '.join(choices)}")
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Recipe":
-        return cls(**{**saved, "augmentation": Augmentation(**saved["augmentation"])})
+        pretraining = cls.from_json(saved["pretraining"]) if saved.get("pretraining") else None
+        nested: dict[str, Any] = {
+            "augmentation": Augmentation(**saved["augmentation"]),
+            "pretraining": pretraining,
+        }
+        return cls(**saved | nested)
+
+    def at_rate(self, lr: float) -> "Recipe":
+        """The same recipe with another learning rate. Muon's keeps its proportion to it."""
+        return replace(self, lr=lr, muon_lr=round(self.muon_lr * lr / self.lr, 9))
+
+    @property
+    def fingerprint(self) -> str:
+        """Names run folders. Fields after `mixup` count only if set, so a new one renames no folder."""
+        settings, defaults = as_json(self), as_json(Recipe(epochs=1))
+        always = list(settings)[: list(settings).index("mixup") + 1]
+        kept = {name: value for name, value in settings.items() if name in always or value != defaults[name]}
+        return f"{zlib.crc32(json.dumps(kept).encode()):08x}"
 
     def changes_from(self, other: "Recipe") -> dict[str, Any]:
         """The settings in which this recipe differs from `other`."""

@@ -12,7 +12,7 @@ from vitbook.training.recipe import Recipe
 
 class Step:
     def __init__(self, model: nn.Module, task: Task, recipe: Recipe, runtime: Runtime, compile: bool) -> None:
-        self.model, self.runtime = model, runtime
+        self.model, self.runtime, self.clip_norm = model, runtime, recipe.clip_norm
         self.optimisers = build_optimisers(model, recipe, runtime)
         # An optimiser's groups all share the one rate tensor.
         self.rates = [
@@ -31,6 +31,10 @@ class Step:
         with self.runtime.autocast():
             loss = self.loss(self.model, images, targets)
         self.scaler.scale(loss).backward()
+        if self.clip_norm:
+            for optimiser in self.optimisers:
+                self.scaler.unscale_(optimiser)
+            nn.utils.clip_grad_norm_(self.model.parameters(), self.clip_norm)
         for optimiser in self.optimisers:
             self.scaler.step(optimiser)
         self.scaler.update()

@@ -8,10 +8,9 @@ import torch
 from torch import Tensor
 
 from vitbook.data.preprocessing import Preprocessing
-from vitbook.models.vit import ViT
 from vitbook.storage import read_tensors, write_tensors
 
-KIND, VERSION = "model", 1
+KIND, VERSION = "model", 2  # version 1 has no "architecture", and always holds a ViT
 MODEL_FILE = "model.safetensors"
 
 
@@ -19,14 +18,15 @@ MODEL_FILE = "model.safetensors"
 class Description:
     """All that must travel with a set of weights."""
 
-    arguments: dict[str, Any]  # ViT's
+    arguments: dict[str, Any]  # the model's
     preprocessing: Preprocessing
     class_names: tuple[str, ...] = ()  # empty if the weights came without
+    architecture: str = "vit"
 
 
 @dataclass(frozen=True)
 class Classifier:
-    model: ViT
+    model: Any  # a ViT, unless the description names another architecture
     description: Description
 
     @property
@@ -47,7 +47,7 @@ class Classifier:
             raise ValueError(
                 "these weights have no classifier head: load them with num_classes and train one"
             )
-        logits = self.model.eval()(self.preprocess(image)[None].to(self.model.pos_embed))[0]
+        logits = self.model.eval()(self.preprocess(image)[None].to(next(self.model.parameters())))[0]
         best = logits.softmax(dim=0).topk(min(top, len(names)))
         return [
             (names[index], p) for index, p in zip(best.indices.tolist(), best.values.tolist(), strict=True)
@@ -63,4 +63,8 @@ def read_saved(path: Path) -> tuple[Description, dict[str, Tensor]]:
         name: tuple(value) if isinstance(value, list) else value
         for name, value in header["preprocessing"].items()
     }
-    return Description(header["arguments"], Preprocessing(**settings), tuple(header["class_names"])), state
+    parsed: dict[str, Any] = {
+        "preprocessing": Preprocessing(**settings),
+        "class_names": tuple(header["class_names"]),
+    }
+    return Description(**header | parsed), state

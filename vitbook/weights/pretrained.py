@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from vitbook.layers.patches import Size, pair, patch_grid
+from vitbook.models.architectures import build
 from vitbook.models.vit import ViT
 from vitbook.weights.classifier import Classifier, Description
 from vitbook.weights.loading import load_weights
@@ -25,8 +26,13 @@ def load_classifier(
     source, state = read_source(name)
     changes: dict[str, Any] = {"image_size": image_size, "stride": stride, "num_classes": num_classes}
     arguments = source.arguments | {key: value for key, value in changes.items() if value is not None}
+    resized = image_size is not None or stride is not None
+    if resized and source.architecture != "vit":
+        raise ValueError(
+            f"{name} is a {source.architecture}: only a plain ViT takes a new image_size or stride"
+        )
     with torch.device("meta"):  # every value is about to be replaced, so none is drawn
-        model = ViT(**arguments)
+        model = build(source.architecture, arguments)
     model.to_empty(device="cpu")
 
     class_names = source.class_names
@@ -34,10 +40,13 @@ def load_classifier(
         state = {key: value for key, value in state.items() if not key.startswith("head.")}
         state |= {f"head.{key}": torch.zeros_like(value) for key, value in model.head.state_dict().items()}
         class_names = ()
-    old = source.arguments
-    load_weights(model, state, patch_grid(old["image_size"], old["patch_size"], old.get("stride")))
+    if source.architecture == "vit":
+        old = source.arguments
+        load_weights(model, state, patch_grid(old["image_size"], old["patch_size"], old.get("stride")))
+    else:
+        model.load_state_dict(state)
     preprocessing = replace(source.preprocessing, size=pair(arguments["image_size"]))
-    return Classifier(model.eval(), Description(arguments, preprocessing, class_names))
+    return Classifier(model.eval(), Description(arguments, preprocessing, class_names, source.architecture))
 
 
 def load_pretrained(

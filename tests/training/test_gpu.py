@@ -1,0 +1,33 @@
+"""The paths that only a CUDA GPU takes, against the plain one."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+
+from vitbook.data.augmentation import Augmentation
+from vitbook.experiments import build_model, build_task, find_recipe, load_data
+from vitbook.runtime import Runtime
+from vitbook.training.loop import train
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+SGD = {"optimiser": "sgd", "lr": 0.05, "muon_lr": 0, "clip_norm": 1.0, "cosine": True}
+
+
+def losses(name, changes, device, precision):
+    plain = {"augmentation": Augmentation(), "train_images": 400, "test_images": 10, "epochs": 3}
+    recipe = replace(find_recipe(name, "quick"), **plain | changes)
+    data, runtime = load_data(recipe), Runtime.detect(device, precision)
+    return train(build_model(recipe, data), build_task(recipe), data, recipe, runtime=runtime).train_loss
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16", "float16"])
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [("size-vit-100", SGD), ("size-hybrid-100", {}), ("size-resnet-100", {}), ("positions-relative", {})],
+)
+def test_a_gpu_learns_what_a_cpu_learns(name, changes, precision):
+    expected = losses(name, changes, "cpu", "float32")
+    assert expected[-1] < expected[0] - 0.15
+    assert losses(name, changes, "cuda", precision) == pytest.approx(expected, abs=0.06)

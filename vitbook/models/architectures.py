@@ -1,0 +1,24 @@
+"""The names by which recipes and saved models refer to a kind of network."""
+
+from collections.abc import Callable
+from typing import Any
+
+from vitbook.models.hybrid import Hybrid
+from vitbook.models.positions import AxialViT, BagOfPatches, RelativeViT
+from vitbook.models.resnet import ResNet
+from vitbook.models.vit import ViT
+
+ARCHITECTURES: dict[str, Callable[..., Any]] = {
+    "vit": ViT,
+    "bag-of-patches": BagOfPatches,
+    "axial-vit": AxialViT,
+    "relative-vit": RelativeViT,
+    "hybrid": Hybrid,
+    "resnet": lambda image_size, **arguments: ResNet(**arguments),  # it takes images of any size
+}
+
+
+def build(architecture: str, arguments: dict[str, Any]) -> Any:
+    if architecture not in ARCHITECTURES:
+        raise ValueError(f"unknown architecture {architecture!r}: choose {', '.join(ARCHITECTURES)}")
+    return ARCHITECTURES[architecture](**arguments)
