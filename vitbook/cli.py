@@ -46,6 +46,12 @@ def build_parser() -> argparse.ArgumentParser:
     )
     record.add_argument("--scale", default="full", choices=("quick", "reduced", "full"), help="default: full")
     record.add_argument("--seeds", type=seed, nargs="+", help="default: 0 1 2")
+    record.add_argument(
+        "--rates",
+        type=rate,
+        nargs="+",
+        help="record a sweep instead: each rate, scored on a validation split",
+    )
     record.add_argument("--out", type=Path, help="folder for the records (default: the package's own)")
     return parser
 
@@ -54,6 +60,12 @@ def seed(text: str) -> int:
     if not 0 <= int(text) < 2**63:
         raise ValueError(text)
     return int(text)
+
+
+def rate(text: str) -> float:
+    if not 0 < float(text) < float("inf"):
+        raise ValueError(text)
+    return float(text)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

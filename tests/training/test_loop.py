@@ -32,12 +32,12 @@ def interrupt(monkeypatch):
     def at(stop):
         def schedule(step, *rest):
             if step == stop:
-                monkeypatch.setattr(loop, "rate_factor", real)
+                monkeypatch.setattr(loop, "scheduled_factor", real)
                 raise KeyboardInterrupt
             return real(step, *rest)
 
-        real = loop.rate_factor
-        monkeypatch.setattr(loop, "rate_factor", schedule)
+        real = loop.scheduled_factor
+        monkeypatch.setattr(loop, "scheduled_factor", schedule)
         return pytest.raises(KeyboardInterrupt)
 
     return at

@@ -18,7 +18,6 @@ def _at(scale: str, settings: dict[str, Any]) -> dict[str, Any]:
 class Experiment:
     summary: str
     recipes: dict[str, Recipe]  # by scale
-    rates: tuple[float, ...] = ()  # the learning rates tried on the validation split, at the full scale
 
     def changed(self, summary: str, model: dict[str, Any] | None = None, **changes: Any) -> "Experiment":
         """One change, made at every scale. `model` adds to the model's arguments."""
@@ -28,6 +27,6 @@ class Experiment:
         }
         return Experiment(summary, recipes)
 
-    def tuned(self, best: float, among: tuple[float, ...]) -> "Experiment":
-        """Give the full scale the rate that won its sweep."""
-        return Experiment(self.summary, self.recipes | {"full": self.recipes["full"].at_rate(best)}, among)
+    def tuned(self, best: float) -> "Experiment":
+        """Give the full scale the rate that won its recorded sweep."""
+        return Experiment(self.summary, self.recipes | {"full": self.recipes["full"].at_rate(best)})

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from vitbook.experiments.catalogue import EXPERIMENTS, find_recipe
+from vitbook.experiments.catalogue import find_recipe
 from vitbook.experiments.run import run_recipe
 from vitbook.files import write_atomically
 from vitbook.runtime import Runtime
@@ -70,11 +70,6 @@ def load_sweep(experiment: str, scale: str, folder: Path = FOLDER) -> list[Recor
     trials = map(read_record, (folder / experiment).glob(f"{scale}-rate*.json"))
     current = (trial for trial in trials if not trial.recipe.changes_from(recipe.at_rate(trial.recipe.lr)))
     return sorted(current, key=lambda trial: trial.recipe.lr)
-
-
-def missing_rates(experiment: str, scale: str, folder: Path = FOLDER) -> list[float]:
-    tried = {trial.recipe.lr for trial in load_sweep(experiment, scale, folder)}
-    return [rate for rate in EXPERIMENTS[experiment].rates if rate not in tried]
 
 
 def missing_seeds(

@@ -7,7 +7,6 @@ from vitbook.data.augmentation import Augmentation
 from vitbook.experiments.chapters.from_scratch import LADDER, shape
 from vitbook.experiments.experiment import ByScale, Experiment
 
-RATES = (0.00075, 0.0015, 0.003, 0.006, 0.012)
 PERCENTS = (2, 10, 25, 100)
 TRAIN_IMAGES = {"quick": 10_000, "full": 50_000}
 IMAGES_SEEN = {"quick": 20_000, "full": 1_000_000}  # the same at every size, so that only the data changes
@@ -41,15 +40,15 @@ def _hybrid(scale: str, widths: tuple[int, ...]) -> dict[str, Any]:
     return {k: v for k, v in vit.items() if k != "patch_size"} | {"widths": widths, "depth": vit["depth"] - 1}
 
 
-VIT = _vit().tuned(0.003, RATES)
+VIT = _vit().tuned(0.003)
 MODELS = {
     "vit": VIT,
     "hybrid": _rival(
         "a hybrid", "hybrid", {"quick": _hybrid("quick", (8, 16, 24)), "full": _hybrid("full", (16, 32, 64))}
-    ).tuned(0.003, RATES),
+    ).tuned(0.003),
     "resnet": _rival(
         "a ResNet", "resnet", {"quick": {"widths": (12, 24, 40, 64)}, "full": {"widths": (32, 64, 128, 192)}}
-    ).tuned(0.003, RATES),
+    ).tuned(0.0015),
 }
 
 
@@ -69,12 +68,10 @@ def _experiments() -> dict[str, Experiment]:
                 augmentation=Augmentation(),  # flips and shifts mean nothing in a scrambled image
                 epochs=ByScale(quick=1, full=8),
             )
-    made["positions-none"] = VIT.changed("no positions", architecture="bag-of-patches").tuned(0.003, RATES)
-    made["positions-2d"] = VIT.changed("2-D positions", architecture="axial-vit").tuned(0.003, RATES)
-    made["positions-relative"] = VIT.changed("relative positions", architecture="relative-vit").tuned(
-        0.003, RATES
-    )
-    made["pool-cls"] = VIT.changed("a class token", {"pool": "cls"}).tuned(0.003, RATES)
+    made["positions-none"] = VIT.changed("no positions", architecture="bag-of-patches").tuned(0.003)
+    made["positions-2d"] = VIT.changed("2-D positions", architecture="axial-vit").tuned(0.003)
+    made["positions-relative"] = VIT.changed("relative positions", architecture="relative-vit").tuned(0.003)
+    made["pool-cls"] = VIT.changed("a class token", {"pool": "cls"}).tuned(0.003)
     for full, quick in {2: 2, 8: 7, 16: 14}.items():
         made[f"patch-{full}"] = VIT.changed(
             f"patches of {full} px", {"patch_size": ByScale(quick=quick, full=full)}

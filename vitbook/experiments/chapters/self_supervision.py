@@ -4,7 +4,6 @@ from vitbook.data.augmentation import Augmentation
 from vitbook.experiments.chapters.inductive_bias import VIT, with_share
 from vitbook.experiments.experiment import ByScale, Experiment
 
-RATES = (0.000375, 0.00075, 0.0015, 0.003, 0.006)
 IMAGES_SEEN = {"quick": 8_000, "full": 300_000}
 
 PRETRAINING = VIT.changed(
@@ -20,16 +19,16 @@ PRETRAINING = VIT.changed(
 )
 
 
-def _pair(percent: int, scratch_rate: float, masked_rate: float) -> dict[str, Experiment]:
+def _pair(percent: int) -> dict[str, Experiment]:
     few = with_share(VIT, percent, IMAGES_SEEN)
     scratch = few.changed(f"{percent}% of the labels, from scratch")
     masked = few.changed(
         f"{percent}% of the labels, after masked prediction", pretraining=ByScale(PRETRAINING.recipes)
     )
     return {
-        f"labels-{percent}-scratch": scratch.tuned(scratch_rate, RATES),
-        f"labels-{percent}-masked": masked.tuned(masked_rate, RATES),
+        f"labels-{percent}-scratch": scratch.tuned(0.003),
+        f"labels-{percent}-masked": masked.tuned(0.00075),
     }
 
 
-EXPERIMENTS = {"masked": PRETRAINING, **_pair(2, 0.003, 0.003), **_pair(10, 0.003, 0.003)}
+EXPERIMENTS = {"masked": PRETRAINING, **_pair(2), **_pair(10)}

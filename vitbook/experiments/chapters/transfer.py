@@ -8,9 +8,6 @@ from vitbook.models.variants import VARIANTS
 from vitbook.training.recipe import Recipe
 from vitbook.weights.pretrained import VIT_TINY
 
-PAPER_RATES = (0.001, 0.003, 0.01, 0.03)
-SCRATCH_RATES = (0.0001, 0.0003, 0.001, 0.003)
-
 
 def _fine_tuning() -> Experiment:
     """The paper's recipe, in fewer and smaller steps."""
@@ -42,16 +39,14 @@ def _from_scratch(fine_tuning: Experiment, summary: str) -> Experiment:
 
 
 def _experiments() -> dict[str, Experiment]:
-    photos = _fine_tuning().tuned(0.01, PAPER_RATES)
-    discs = _fine_tuning().changed("fine-tuning to count discs", data="discs").tuned(0.01, PAPER_RATES)
+    photos = _fine_tuning().tuned(0.001)
+    discs = _fine_tuning().changed("fine-tuning to count discs", data="discs").tuned(0.03)
     small = photos.changed("fine-tuning on smaller images", {"image_size": ByScale(quick=64, full=128)})
     return {
         "transfer-finetune": photos,
-        "transfer-scratch": _from_scratch(photos, "ViT-Ti from scratch").tuned(0.0003, SCRATCH_RATES),
+        "transfer-scratch": _from_scratch(photos, "ViT-Ti from scratch").tuned(0.0001),
         "transfer-discs-finetune": discs,
-        "transfer-discs-scratch": _from_scratch(discs, "counting discs from scratch").tuned(
-            0.0003, SCRATCH_RATES
-        ),
+        "transfer-discs-scratch": _from_scratch(discs, "counting discs from scratch").tuned(0.001),
         "transfer-small": small,
         "transfer-small-sliced": small.changed("the same, with sliced positions", sliced_positions=True),
         "transfer-large": photos.changed(
