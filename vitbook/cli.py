@@ -10,7 +10,8 @@ def build_parser() -> argparse.ArgumentParser:
     hardware = argparse.ArgumentParser(add_help=False)
     hardware.add_argument("--device", help="cpu, cuda, cuda:N or mps (default: the best present)")
     hardware.add_argument("--precision", help="float32, bfloat16 or float16 (default: the device's fastest)")
-    hardware.add_argument(
+    training = argparse.ArgumentParser(add_help=False, parents=[hardware])
+    training.add_argument(
         "--compile",
         action=argparse.BooleanOptionalAction,
         help="torch.compile (default: long runs on recent GPUs)",
@@ -20,7 +21,7 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
 
     train = commands.add_parser(
-        "train", parents=[hardware], help="train one experiment, resuming if it was cut off"
+        "train", parents=[training], help="train one experiment, resuming if it was cut off"
     )
     train.add_argument(
         "experiment", nargs="?", default="fashion", help="see --list (default: fashion, bundled)"
@@ -39,7 +40,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
 
     record = commands.add_parser(
-        "record", parents=[hardware], help="list missing records, or make those named"
+        "record", parents=[training], help="list missing records, or make those named"
     )
     record.add_argument(
         "experiments", nargs="*", metavar="EXPERIMENT", help="names, or patterns such as 'ladder-*'"
@@ -53,6 +54,14 @@ def build_parser() -> argparse.ArgumentParser:
         help="record a sweep instead: each rate, scored on a validation split",
     )
     record.add_argument("--out", type=Path, help="folder for the records (default: the package's own)")
+
+    measure = commands.add_parser(
+        "measure",
+        parents=[hardware],
+        help="list the measurements on pretrained models, or repeat those named",
+    )
+    measure.add_argument("names", nargs="*", metavar="NAME", help="names, or patterns such as 'probes-*'")
+    measure.add_argument("--out", type=Path, help="folder for the results (default: the package's own)")
     return parser
 
 
@@ -73,7 +82,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         from vitbook import commands
 
-        {"train": commands.train, "record": commands.record}[arguments.command](arguments)
+        getattr(commands, arguments.command)(arguments)
     except (ValueError, OSError, FloatingPointError) as error:
         print(f"vitbook: {error}", file=sys.stderr)
         return 1

@@ -1,11 +1,12 @@
 """What each command does."""
 
+import fnmatch
 from argparse import Namespace
 from dataclasses import replace
-from fnmatch import filter as matching
 from pathlib import Path
 
 from vitbook.experiments import EXPERIMENTS, find_recipe, load_data, records, run_recipe
+from vitbook.measurements import MEASUREMENTS, store
 from vitbook.runtime import Runtime, choose_scale
 from vitbook.training.checkpoint import CHECKPOINT_FILE
 
@@ -15,7 +16,7 @@ RUNS = Path("runs")
 def train(arguments: Namespace) -> None:
     if arguments.list:
         for name, experiment in EXPERIMENTS.items():
-            print(f"{name:24}{experiment.summary}")
+            print(f"{name:26}{experiment.summary}")
         return
     scale = choose_scale(arguments.scale)
     recipe = find_recipe(arguments.experiment, scale)
@@ -40,18 +41,20 @@ def train(arguments: Namespace) -> None:
 
 
 def record(arguments: Namespace) -> None:
-    scale, seeds, folder = arguments.scale, arguments.seeds or records.SEEDS, arguments.out or records.FOLDER
+    scale, folder = arguments.scale, arguments.out or records.FOLDER
     names = [name for name, experiment in EXPERIMENTS.items() if scale in experiment.recipes]
-    if arguments.experiments:
-        # A pattern that matches nothing stays, to be refused below before anything is trained.
-        names = [name for pattern in arguments.experiments for name in matching(names, pattern) or [pattern]]
+    names = _matching(names, arguments.experiments) or names
+    if arguments.rates:
+        _record_sweeps(names, arguments, folder)
+        return
+    seeds = arguments.seeds or records.SEEDS
     missing = {
         name: lacking for name in names if (lacking := records.missing_seeds(name, scale, seeds, folder))
     }
     if not missing:
         print(f"no {scale} record is missing")
     for name, lacking in missing.items():
-        print(f"{name:24}lacks {scale} records for seeds {' '.join(map(str, lacking))}", flush=True)
+        print(f"{name:26}lacks {scale} records for seeds {' '.join(map(str, lacking))}", flush=True)
     if not arguments.experiments:
         return
 
@@ -60,3 +63,35 @@ def record(arguments: Namespace) -> None:
         for seed in lacking:
             made = records.make_record(name, scale, seed, runtime, RUNS, folder)
             print(f"{name} seed {seed}: test accuracy {made.accuracy:.1%}", flush=True)
+
+
+def _record_sweeps(names: list[str], arguments: Namespace, folder: Path) -> None:
+    if not arguments.experiments or arguments.seeds:
+        raise ValueError("--rates needs the names of experiments, and always uses seed 0")
+    runtime = Runtime.detect(arguments.device, arguments.precision, arguments.compile)
+    for name in names:
+        tried = {trial.recipe.lr: trial for trial in records.load_sweep(name, arguments.scale, folder)}
+        for rate in arguments.rates:
+            trial = tried.get(rate) or records.make_record(
+                name, arguments.scale, 0, runtime, RUNS, folder, rate
+            )
+            print(f"{name} rate {rate}: validation accuracy {trial.accuracy:.1%}", flush=True)
+
+
+def measure(arguments: Namespace) -> None:
+    if not arguments.names:
+        for name, measurement in MEASUREMENTS.items():
+            print(f"{name:26}{measurement.summary}")
+        return
+    runtime, folder = Runtime.detect(arguments.device, arguments.precision), arguments.out or store.FOLDER
+    for name in _matching(list(MEASUREMENTS), arguments.names):
+        store.make_measurement(name, runtime, folder)
+        print(f"wrote {folder / name}.json", flush=True)
+
+
+def _matching(names: list[str], patterns: list[str]) -> list[str]:
+    """Refuses a pattern that matches nothing before any work is done."""
+    for pattern in patterns:
+        if not fnmatch.filter(names, pattern):
+            raise ValueError(f"nothing matches {pattern!r}: choose {', '.join(names)}")
+    return list(dict.fromkeys(name for pattern in patterns for name in fnmatch.filter(names, pattern)))

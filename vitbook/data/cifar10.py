@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import os
 import shutil
 import tempfile
 from collections.abc import Iterable
@@ -17,7 +16,7 @@ from torchvision.datasets import CIFAR10
 from torchvision.datasets.utils import check_integrity, extract_archive
 
 from vitbook.data.dataset import Dataset, Split
-from vitbook.data.folders import pictures, subfolders
+from vitbook.data.folders import data_folder, pictures, subfolders
 from vitbook.data.images import read_image
 from vitbook.files import write_atomically
 
@@ -26,10 +25,6 @@ IMAGES_PER_CLASS = {"train": 5000, "test": 1000}
 REPOSITORY = "uoft-cs/cifar10"
 REVISION = "0b2714987fa478483af9968de7c934580d0bb9a2"
 PARQUET = "{split}-00000-of-00001.parquet"
-
-
-def data_folder() -> Path:
-    return Path(os.environ.get("VITBOOK_DATA") or "~/.cache/vitbook").expanduser()
 
 
 def cifar10(folder: str | Path | None = None) -> Dataset:

@@ -1,8 +1,13 @@
-"""Pictures sorted into one folder for each class."""
+"""Where data sets are kept, and pictures sorted into one folder for each class."""
 
+import os
 from pathlib import Path
 
 from PIL import Image
+
+
+def data_folder() -> Path:
+    return Path(os.environ.get("VITBOOK_DATA") or "~/.cache/vitbook").expanduser()
 
 
 def visible(folder: Path) -> list[Path]:

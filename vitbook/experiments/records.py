@@ -105,7 +105,7 @@ def make_record(
         commit,
         runtime.hardware,
         runtime.precision,
-        {"python": platform.python_version(), "torch": str(torch.__version__)},
+        versions(),
         run.history,
     )
     path = folder / experiment / (f"{scale}-rate{rate}.json" if rate else f"{scale}-seed{seed}.json")
@@ -123,6 +123,10 @@ def write_json(path: Path, entries: dict[str, Any]) -> None:
     """One line for each entry, which keeps diffs readable."""
     lines = ",\n".join(f" {json.dumps(name)}: {json.dumps(value)}" for name, value in entries.items())
     write_atomically(path, f"{{\n{lines}\n}}\n".encode())
+
+
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version(), "torch": str(torch.__version__)}
 
 
 def current_commit() -> str:

@@ -14,6 +14,7 @@ from vitbook.weights.loading import load_weights
 from vitbook.weights.sources import read_source
 
 VIT_TINY = "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k"
+VIT_BASE = "google/vit-base-patch16-224"
 
 
 def load_classifier(

@@ -29,3 +29,12 @@ def rollout(maps: Tensor) -> Tensor:
     # Half of each token comes along the residual stream, and half through the mean of the heads.
     steps = (maps.mean(dim=2) + torch.eye(maps.shape[-1], device=maps.device)) / 2
     return torch.stack(list(accumulate(steps, lambda earlier, step: step @ earlier)))
+
+
+def attention_distance(maps: Tensor, grid: tuple[int, int], stride: tuple[int, int]) -> Tensor:
+    """(layers, b, heads, n, n) -> (layers, heads): how many pixels away a patch looks, on average."""
+    places = torch.cartesian_prod(torch.arange(grid[0]) * stride[0], torch.arange(grid[1]) * stride[1])
+    distances = (places[:, None] - places).to(maps).norm(dim=-1)
+    weights = maps[..., -len(places) :, -len(places) :]  # a class token has no place
+    by_query = (weights * distances).sum(dim=-1) / weights.sum(dim=-1).clamp(min=1e-30)
+    return by_query.mean(dim=(1, 3))

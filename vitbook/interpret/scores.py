@@ -1,0 +1,49 @@
+"""Rival answers to one question: which patches did the decision rest on?"""
+
+from typing import Any
+
+import torch
+from einops import rearrange
+from torch import Tensor
+
+from vitbook.interpret.maps import attention_maps, rollout
+from vitbook.layers.attention import attention_weights
+
+
+def _needs_class_token(model: Any) -> None:
+    if model.cls_token is None:
+        raise ValueError("this model pools by the mean and has no class token: use attention_maps")
+
+
+@torch.enable_grad()
+def relevance(model: Any, images: Tensor, classes: Tensor) -> Tensor:
+    """(b, patches): a rollout of only the attention that speaks for `classes` (Chefer et al., 2021)."""
+    _needs_class_token(model)
+    x, maps = model.embed(images).detach().requires_grad_(), []
+    for block in model.blocks:  # the forward pass with attention written out, so that it gets a gradient
+        q, k, v = block.attn.project(block.norm1(x))
+        maps.append(attention_weights(q, k))
+        x = x + block.attn.proj(rearrange(maps[-1] @ v, "b h n d -> b n (h d)"))
+        x = x + block.mlp(block.norm2(x))
+    logits = model.head(model.norm(x[:, 0])).gather(1, classes[:, None])
+    gradients = torch.autograd.grad(logits.sum(), maps)
+
+    row = torch.eye(x.shape[1], device=x.device)[None, :1]  # the class token's, followed from the top down
+    for weights, gradient in zip(reversed(maps), reversed(gradients), strict=True):
+        row = row + row @ (weights.detach() * gradient).clamp(min=0).mean(dim=1)
+    return row[:, 0, 1:]
+
+
+@torch.no_grad()
+def patch_scores(model: Any, images: Tensor) -> dict[str, Tensor]:
+    """(b, patches) scores by each method. The last two never look at the model or the image."""
+    _needs_class_token(model)
+    maps, (rows, columns) = attention_maps(model, images), model.patch_embed.grid
+    places = torch.cartesian_prod(torch.linspace(-1, 1, rows), torch.linspace(-1, 1, columns))
+    return {
+        "last layer": maps[-1, :, :, 0, 1:].mean(dim=1),
+        "rollout": rollout(maps)[-1, :, 0, 1:],
+        "relevance": relevance(model, images, model(images).argmax(dim=1)),
+        "centre": -places.norm(dim=1).to(maps).expand(len(images), -1),
+        "random": torch.rand(len(images), rows * columns).to(maps),
+    }

@@ -1,0 +1,25 @@
+"""What the first layer has learned. These read weights, and need no image."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from einops import rearrange
+from torch import Tensor
+
+
+@torch.no_grad()
+def filter_components(model: Any, count: int) -> tuple[Tensor, Tensor]:
+    """The patch filters' leading principal components, (count, c, p, p), and each one's share of variance."""
+    filters, (p1, p2) = model.patch_embed.proj.weight, model.patch_embed.patch_size
+    _, strengths, directions = torch.linalg.svd(filters - filters.mean(dim=0), full_matrices=False)
+    pictures = rearrange(directions[:count], "n (p1 p2 c) -> n c p1 p2", p1=p1, p2=p2)
+    return pictures, (strengths**2 / (strengths**2).sum())[:count]
+
+
+@torch.no_grad()
+def position_similarity(model: Any) -> Tensor:
+    """(rows, columns, rows, columns): the cosine between every two patches' position vectors."""
+    rows, columns = model.patch_embed.grid
+    table = F.normalize(model.pos_embed[0, -rows * columns :], dim=1)
+    return (table @ table.T).view(rows, columns, rows, columns)

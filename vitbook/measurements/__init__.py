@@ -1,0 +1,6 @@
+"""Recorded results that involve no training loop: probes, and studies of pretrained models."""
+
+from vitbook.measurements.catalogue import MEASUREMENTS
+from vitbook.measurements.store import Measured, load_measurement
+
+__all__ = ["MEASUREMENTS", "Measured", "load_measurement"]

@@ -1,0 +1,48 @@
+"""Every named measurement: a function, and the settings that it is called with."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from vitbook.measurements import inside, transfer
+from vitbook.weights.pretrained import VIT_BASE, VIT_TINY
+
+
+@dataclass(frozen=True)
+class Measurement:
+    summary: str
+    function: Callable[..., dict[str, Any]]  # takes a Runtime, then the settings
+    settings: dict[str, Any]
+
+
+SHOTS = {"weights": VIT_TINY, "examples": 1000, "shots": (1, 2, 5, 10, 25, 50), "draws": 3}
+SHARES = (0.0, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
+
+MEASUREMENTS = {
+    "probes-cifar10": Measurement("linear probes on CIFAR-10", transfer.probes, SHOTS | {"data": "cifar10"}),
+    "probes-discs": Measurement(
+        "linear probes on the drawn discs", transfer.probes, SHOTS | {"data": "discs"}
+    ),
+    "resolution": Measurement(
+        "accuracy at other image sizes, by how the positions are fitted",
+        transfer.resolution,
+        {"weights": VIT_TINY, "photos": 1000, "sizes": (96, 128, 160, 192, 208, 224, 288, 384)},
+    ),
+    "preprocessing": Measurement(
+        "accuracy with the wrong preprocessing", transfer.preprocessing, {"weights": VIT_TINY, "photos": 1000}
+    ),
+    "randomisation": Measurement(
+        "how maps change as weights are shuffled",
+        inside.randomisation,
+        {"weights": VIT_TINY, "photos": 128, "blocks": (0, 1, 2, 4, 6, 8, 10, 12), "draws": 3},
+    ),
+}
+for size, weights, photos in (("tiny", VIT_TINY, 500), ("base", VIT_BASE, 200)):
+    MEASUREMENTS[f"distance-{size}"] = Measurement(
+        "attention distance by layer and head", inside.distance, {"weights": weights, "photos": 128}
+    )
+    MEASUREMENTS[f"deletion-{size}"] = Measurement(
+        "deleting patches in order of score",
+        inside.deletion,
+        {"weights": weights, "photos": photos, "shares": SHARES},
+    )
