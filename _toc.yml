@@ -8,6 +8,10 @@ parts:
       - file: notebooks/02_attention
       - file: notebooks/03_vision_transformer
       - file: notebooks/04_training_from_scratch
+      - file: notebooks/05_inductive_bias
+      - file: notebooks/06_transfer
+      - file: notebooks/07_inside_a_vit
+      - file: notebooks/08_learning_without_labels
   - caption: Appendices
     chapters:
       - file: book/setup

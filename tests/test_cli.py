@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from vitbook import load_classifier
 from vitbook.cli import main
 from vitbook.data.bundled import fashion
-from vitbook.experiments import EXPERIMENTS, load_records
+from vitbook.experiments import EXPERIMENTS, load_records, load_sweep
 
 
 @pytest.fixture(autouse=True)
@@ -20,12 +20,15 @@ def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("VITBOOK_SCALE", "quick")
 
 
+def shortened(recipe):
+    return recipe and replace(recipe, epochs=2, train_images=16, pretraining=shortened(recipe.pretraining))
+
+
 @pytest.fixture
 def tiny(monkeypatch):
     """Cuts every quick recipe to two steps."""
     for experiment in EXPERIMENTS.values():
-        shorter = replace(experiment.recipes["quick"], epochs=2, train_images=32)
-        monkeypatch.setitem(experiment.recipes, "quick", shorter)
+        monkeypatch.setitem(experiment.recipes, "quick", shortened(experiment.recipes["quick"]))
     monkeypatch.setattr("vitbook.experiments.build.load_dataset", lambda name: small_fashion)
 
 
@@ -67,11 +70,40 @@ def test_a_killed_process_resumes_to_the_same_bits(tmp_path):
     torch.testing.assert_close(resumed, unbroken, rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("name", EXPERIMENTS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * ("transfer" in name)) for name in EXPERIMENTS]
+)
 def test_every_experiment_runs(tiny, capsys, tmp_path, name):
     assert main(["train", name, "--out", "run"]) == 0
     assert re.fullmatch(r"test accuracy \d+\.\d%", capsys.readouterr().out.splitlines()[-1])
-    assert {path.stem for path in (tmp_path / "run").iterdir()} == {"checkpoint", "model", "curves"}
+    assert {path.stem for path in (tmp_path / "run").glob("*.*")} == {"checkpoint", "model", "curves"}
+
+    saved = load_file(tmp_path / "run" / "model.safetensors")
+    reopened = load_classifier("run")
+    torch.testing.assert_close(dict(reopened.model.state_dict()), saved)
+    assert (
+        name == "masked" or reopened.predict(small_fashion.test.images[0])[0][0] in small_fashion.class_names
+    )
+
+
+def test_a_sweep_is_scored_on_validation_and_kept_apart_from_the_seeds(tiny, capsys, tmp_path):
+    arguments = ["record", "pool-cls", "--scale", "quick", "--out", "records", "--rates", "0.006", "0.0015"]
+    assert main(arguments) == 0
+    first, sweep = capsys.readouterr().out, load_sweep("pool-cls", "quick", tmp_path / "records")
+    assert [(trial.recipe.lr, trial.recipe.muon_lr) for trial in sweep] == [(0.0015, 0.01), (0.006, 0.04)]
+    assert "validation" in sweep[0].data and not load_records("pool-cls", "quick", tmp_path / "records")
+    assert main(arguments) == 0 and capsys.readouterr() == (
+        first,
+        "",
+    )  # no progress bar: nothing is run again
+
+
+def test_recorded_runs_share_one_pretraining_for_each_seed(tiny, tmp_path):
+    main(["record", "labels-*-masked", "--scale", "quick", "--out", "records", "--seeds", "0", "1"])
+    assert sorted(path.name[:17] for path in (tmp_path / "runs").iterdir()) == [
+        "pretraining-seed0",
+        "pretraining-seed1",
+    ]
 
 
 def test_a_saved_model_is_never_overwritten_by_another_run(tiny, capsys, tmp_path):
@@ -110,6 +142,8 @@ def test_record_lists_what_is_missing_and_makes_what_is_named(tiny, capsys, tmp_
         (["train", "--epochs", "0"], "epochs"),
         (["train", "--device", "cuda:99"], "no device"),
         (["record", "fashion", "nothing*"], "nothing*"),
+        (["record", "--rates", "0.1"], "needs the names"),
+        (["measure", "resolution", "nothing*"], "nothing*"),
     ],
 )
 def test_bad_input_gets_one_line_and_writes_nothing(capsys, tmp_path, arguments, message):

@@ -1,10 +1,12 @@
 import re
+from fnmatch import fnmatch
 
 import pytest
 
 from book.tools.notebooks import ROOT
 from vitbook.cli import build_parser
 from vitbook.experiments import EXPERIMENTS
+from vitbook.measurements import MEASUREMENTS
 
 
 @pytest.mark.slow
@@ -16,10 +18,12 @@ def test_the_python_snippets_run(page, tmp_path, monkeypatch, capsys):
     assert "espresso" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("command", ["train", "record"])
+@pytest.mark.parametrize("command", ["train", "record", "measure"])
 def test_the_manual_names_every_option_and_experiment(command, capsys):
     with pytest.raises(SystemExit):
         build_parser().parse_args([command, "--help"])
     options = set(re.findall(r"--[a-z-]+", capsys.readouterr().out)) - {"--help"}
     manual = (ROOT / "book" / "command_line.md").read_text(encoding="utf-8")
-    assert [word for word in [*options, *EXPERIMENTS] if word.removeprefix("ladder") not in manual] == []
+    assert [option for option in options if option not in manual] == []
+    patterns = re.findall(r"^\| `([a-z][\w*-]+)`", manual, re.MULTILINE)
+    assert [name for name in EXPERIMENTS | MEASUREMENTS if not any(fnmatch(name, p) for p in patterns)] == []

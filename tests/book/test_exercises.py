@@ -67,6 +67,63 @@ SLIPS = {
     "newton_schulz": [(" / matrix.norm()", "", "divide by the norm"), ("x @ x.T @ x", "x**3", "entries")],
     "flip_some": [("flip(-1)", "flip(-2)", "upside down"), ("where(chosen", "where(~chosen", "not chosen")],
     "mixup_loss": [(', reduction="none"', "", "before weighting"), (".mean()", ".sum()", "summed")],
+    "influence": [(".abs()", "", "absolute value"), (".abs().sum(dim=0)", ".sum(dim=0).abs()", "before")],
+    "equivariance_error": [("roll(cells", "roll(0", "invariance"), (" / original.norm()", "", "divide")],
+    "rearrange_tiles": [(":, order]", ":, order.argsort()]", "should get"), ("(h w)", "(w h)", "column by")],
+    "grid_table": [
+        ("[slow, fast]", "[fast, slow]", "comes first"),
+        ("repeat_interleave(len(columns), dim=0)", "repeat(len(columns), 1)", "slowly"),
+    ],
+    "relative_scores": [("j - i", "i - j", "offset is"), (" + n - 1", "", "wrap round")],
+    "standardise": [(", correction=0", "", "n - 1"), ("train.", "features.", "those of `train`")],
+    "ridge_weights": [
+        ("2.0 * F.one_hot(labels, classes) - 1", "F.one_hot(labels, classes).float()", "0 and 1"),
+        (" * identity", "", "diagonal"),
+    ],
+    "clip_gradients": [
+        (".clamp(max=1)", "", "lengthen"),
+        ("factor * gradient", "gradient.clamp(-limit, limit)", "clamped"),
+    ],
+    "resize_table": [("=True", "=False", "not aligned"), ("table[1:]", "table[:-1]", "row 0 aside")],
+    "absorb_normalisation": [
+        (".repeat(", ".repeat_interleave(", "red first"),
+        ("- new_weight @", "- weight @", "new weight"),
+    ],
+    "principal_components": [
+        (" - samples.mean(dim=0)", "", "subtract the mean"),
+        ("dim=0", "dim=1, keepdim=True", "own mean"),
+    ],
+    "similarity_tiles": [
+        ("F.normalize(table[1:], dim=1)", "table[1:]", "dot products"),
+        ("[1:]", "[:-1]", "last row"),
+    ],
+    "mean_distance": [
+        (" / weights.sum(dim=-1, keepdim=True)", "", "rescale"),
+        ("patch * ", "", "in patches"),
+    ],
+    "class_rollout": [
+        (
+            "((layer.mean(dim=0) + identity) / 2) @ result",
+            "result @ (layer.mean(dim=0) + identity) / 2",
+            "wrong order",
+        ),
+        (" / 2", "", "halve"),
+    ],
+    "delete_top": [(" + 1", "", "off by one"), ("=True", "=False", "lowest")],
+    "colour_bins": [
+        (".clamp(max=7)", "", "pure white"),
+        ("red, green, blue =", "blue, green, red =", "red should"),
+    ],
+    "corrupt_tokens": [
+        ("tokens.take_along_dim(source[..., None], dim=1)", "tokens", "`source`"),
+        (" + positions", "", "positions last"),
+    ],
+    "masked_loss": [("[asked]", "[~asked]", "not asked"), ("[asked]", ".flatten(0, 1)", "every patch")],
+    "restore_sequence": [
+        ("mask_token.repeat", "0 * mask_token.repeat", "zeros"),
+        (", visible]", ", visible[0]]", "first image"),
+    ],
+    "matching_loss": [("logits.T", "logits", "captions must"), (") / 2", ")", "average")],
 }
 
 

@@ -6,12 +6,23 @@ import pytest
 import torch
 
 from vitbook import ViT
-from vitbook.experiments import EXPERIMENTS, LADDER, build_model, find_recipe, load_records, records
+from vitbook.experiments import (
+    EXPERIMENTS,
+    LADDER,
+    build_model,
+    find_recipe,
+    load_records,
+    load_sweep,
+    records,
+)
+from vitbook.experiments.chapters import from_scratch
 from vitbook.figures.results import summarise
 from vitbook.layers.positions import wave_positions
+from vitbook.models.architectures import build
+from vitbook.models.cost import count_macs
 from vitbook.training.history import History
 
-STORED = sorted(records.FOLDER.glob("*/*.json"))
+STORED = sorted(records.FOLDER.glob("*/*-seed*.json"))
 
 
 @pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}/{path.stem}")
@@ -61,8 +72,37 @@ def test_each_rung_changes_one_idea(scale):
 
 
 @pytest.mark.parametrize("name", EXPERIMENTS)
-def test_quick_needs_no_download_and_full_stays_small(name):
-    assert find_recipe(name, "quick").data == "fashion"
+def test_quick_needs_no_data_set(name):
+    assert find_recipe(name, "quick").data in ("fashion", "discs")
+
+
+@pytest.mark.parametrize("name", sorted({path.parent.name for path in records.FOLDER.glob("*/*-rate*.json")}))
+def test_a_swept_recipe_has_the_winning_rate_and_it_is_not_at_the_edge(name):
+    sweep = load_sweep(name, "full")
+    assert len(sweep) == len(list((records.FOLDER / name).glob("*-rate*.json")))
+    assert all("validation" in trial.data for trial in sweep)
+    best = max(sweep, key=lambda trial: trial.accuracy)
+    assert best in sweep[1:-1] and best.recipe.lr == find_recipe(name, "full").lr
+
+
+@pytest.mark.parametrize("name", sorted(EXPERIMENTS.keys() - from_scratch.EXPERIMENTS.keys()))
+def test_the_later_chapters_have_three_seeds_to_draw(name):
+    assert len(load_records(name, "full")) == 3
+
+
+@pytest.mark.parametrize(("scale", "shape"), [("quick", (1, 28, 28)), ("full", (3, 32, 32))])
+def test_the_race_is_between_equals(scale, shape):
+    macs, steps = [], set()
+    for name in ("vit", "hybrid", "resnet"):
+        recipes = [find_recipe(f"size-{name}-{percent}", scale) for percent in (2, 10, 25, 100)]
+        steps |= {r.epochs * (r.train_images // r.batch_size) for r in recipes}
+        from_data = {"image_size": shape[1], "channels": shape[0], "num_classes": 10}
+        macs.append(count_macs(build(recipes[0].architecture, from_data | recipes[0].model), shape))
+    assert max(macs) / min(macs) < 1.06 and len(steps) == 1
+
+
+@pytest.mark.parametrize("name", from_scratch.EXPERIMENTS)
+def test_chapter_fours_models_stay_small(name):
     model = ViT(image_size=32, num_classes=10, **find_recipe(name, "full").model)
     assert sum(parameter.numel() for parameter in model.parameters()) <= 4_000_000
 

@@ -63,6 +63,25 @@ def test_it_equals_a_textbook_loop(run, small_vit, colours):
     torch.testing.assert_close(model.state_dict(), expected.state_dict(), atol=2e-5, rtol=0)
 
 
+@pytest.mark.parametrize("precision", ["float32", "float16"])
+def test_the_papers_fine_tuning_recipe_equals_a_textbook_loop(run, small_vit, colours, precision):
+    settings = {"optimiser": "sgd", "cosine": True, "warmup": 0, "cooldown": 1, "clip_norm": 0.3}
+    recipe = Recipe(epochs=5, batch_size=70, lr=0.1, weight_decay=0, **settings)
+    model, _ = run(small_vit(), recipe=recipe, runtime=Runtime.detect("cpu", precision))
+
+    expected = small_vit()
+    optimiser = torch.optim.SGD(expected.parameters(), 0.1, momentum=0.9)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 5)
+    for _ in range(5):
+        optimiser.zero_grad()
+        F.cross_entropy(expected(colours.train.images / 127.5 - 1), colours.train.labels).backward()
+        assert torch.nn.utils.clip_grad_norm_(expected.parameters(), 0.3) > 0.3
+        optimiser.step()
+        schedule.step()
+    tolerance = 1e-5 if precision == "float32" else 1e-3
+    torch.testing.assert_close(model.state_dict(), expected.state_dict(), atol=tolerance, rtol=0)
+
+
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_it_learns_in_every_precision(run, precision):
     model, history = run(runtime=Runtime.detect("cpu", precision))

@@ -65,3 +65,15 @@ def test_the_schedule_by_hand():
 def test_a_senseless_recipe_is_refused(recipe, change):
     with pytest.raises(ValueError, match=next(iter(change))):
         replace(recipe, **change)
+
+
+def test_muon_steps_a_kernel_as_it_would_the_flattened_matrix():
+    kernel = torch.nn.Parameter(torch.randn(5, 2, 3, 3))
+    matrix = torch.nn.Parameter(kernel.detach().flatten(1).clone())
+    optimisers = [Muon([parameter], torch.tensor(0.1), 0.2) for parameter in (kernel, matrix)]
+    for _ in range(3):
+        kernel.grad = torch.randn_like(kernel).contiguous(memory_format=torch.channels_last)
+        matrix.grad = kernel.grad.flatten(1).clone()
+        for optimiser in optimisers:
+            optimiser.step()
+    torch.testing.assert_close(kernel.flatten(1), matrix)

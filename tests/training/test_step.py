@@ -9,7 +9,8 @@ import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from vitbook.data.augmentation import Augmentation
-from vitbook.experiments import LADDER, build_model, build_task
+from vitbook.experiments import LADDER, build_model, build_task, find_recipe
+from vitbook.models.masked import ColourGuesser
 from vitbook.runtime import Runtime
 from vitbook.training.cuda_graph import capture
 from vitbook.training.step import Step
@@ -27,6 +28,16 @@ def test_the_compiler_sees_augmentation_model_and_loss_as_one_graph(colours, run
         for start in (0, 4):
             loss(model, *colours.train[start : start + 4])
     assert len(graphs) == 1
+
+
+@pytest.mark.parametrize("name", ["size-hybrid-100", "positions-2d", "positions-relative", "masked"])
+def test_other_models_and_tasks_are_one_graph_too(colours, name):
+    recipe = find_recipe(name, "quick")
+    model = build_model(recipe, colours)
+    model = ColourGuesser(model) if name == "masked" else model
+    torch.compiler.reset()
+    loss = torch.compile(build_task(recipe).loss, fullgraph=True, backend="eager")
+    assert loss(model, *colours.train[:4]).isfinite()
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])

@@ -1,14 +1,13 @@
 """Whole photos for trying out models that were trained on ImageNet."""
 
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 
 import torch
 from torch import Tensor
 
+from vitbook.data.archives import unpacked
 from vitbook.data.bundled import PHOTOS, photo
-from vitbook.data.folders import data_folder, pictures
+from vitbook.data.folders import pictures
 from vitbook.data.images import read_image
 
 ADDRESS = "https://s3.amazonaws.com/fast-ai-imageclas/imagenette2-160.tgz"
@@ -36,9 +35,7 @@ def sample_photos(scale: str, count: int) -> Photos:
 
 def imagenette(count: int) -> Photos:
     """A fixed random sample of Imagenette's validation photos (Howard, 2019), 160 px on the short side."""
-    folder = data_folder() / "imagenette2-160"
-    if not folder.exists():
-        _download(folder)
+    folder = unpacked("imagenette2-160", ADDRESS, MD5)
     classes = [(folder / "val" / name, label) for name, label in IMAGENET_CLASSES.items()]
     found = [(path, label) for place, label in classes if place.is_dir() for path in pictures(place)]
     if len(found) != VALIDATION_IMAGES:
@@ -49,18 +46,3 @@ def imagenette(count: int) -> Photos:
     order = torch.randperm(len(found), generator=torch.Generator().manual_seed(0))[:count]
     paths, labels = zip(*(found[index] for index in order), strict=True)
     return Photos(f"{len(paths):,} Imagenette photos", list(map(read_image, paths)), torch.tensor(labels))
-
-
-def _download(folder: Path) -> None:
-    from torchvision.datasets.utils import download_and_extract_archive  # late, as it takes seconds
-
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
-        try:
-            download_and_extract_archive(ADDRESS, folder.parent, scratch, md5=MD5, remove_finished=False)
-        except (OSError, RuntimeError) as error:
-            raise OSError(
-                f"could not download {ADDRESS}: {error}\n"
-                f"Put that file in {folder.parent} by hand, or use the scale 'quick', which needs none."
-            ) from error
-        Path(scratch, folder.name).rename(folder)

@@ -3,13 +3,25 @@
 from collections.abc import Callable
 from typing import Any
 
-from vitbook.exercises import attention, tokens, training, vit
+from vitbook.exercises import (
+    attention,
+    inductive_bias,
+    inside,
+    self_supervision,
+    tokens,
+    training,
+    transfer,
+    vit,
+)
 from vitbook.exercises.compare import compare_layers
 from vitbook.exercises.exercise import Exercise, NotAttempted, WrongAnswer
 
 __all__ = ["EXERCISES", "WrongAnswer", "check", "compare_layers", "passed"]
 
-EXERCISES: dict[str, Exercise] = tokens.EXERCISES | attention.EXERCISES | vit.EXERCISES | training.EXERCISES
+_CHAPTERS = (tokens, attention, vit, training, inductive_bias, transfer, inside, self_supervision)
+EXERCISES: dict[str, Exercise] = {
+    name: case for module in _CHAPTERS for name, case in module.EXERCISES.items()
+}
 _passed: set[str] = set()
 
 

@@ -58,7 +58,9 @@ def build_classifier(recipe: Recipe, data: Dataset, seed: int = 0) -> Classifier
         rows, columns = model.patch_embed.grid
         waves = wave_positions(rows, columns, model.pos_embed.shape[-1])
         model.pos_embed.data[0, -len(waves) :] = waves
-    preprocessing = Preprocessing(pair(arguments["image_size"]), arguments["channels"])
+    preprocessing = Preprocessing(
+        pair(arguments["image_size"]), arguments["channels"], squash="image_size" in recipe.model
+    )
     return Classifier(model, Description(arguments, preprocessing, class_names, recipe.architecture))
 
 
@@ -79,6 +81,6 @@ def _from_pretrained(recipe: Recipe, data: Dataset) -> Classifier:
         table = load_pretrained(recipe.pretrained).pos_embed
         model.pos_embed.data.copy_(table.data[:, : model.pos_embed.shape[1]])
     # Training shows the model whole images, resized bilinearly, and so must every later use.
-    preprocessing = replace(loaded.preprocess, crop_fraction=1.0, interpolation="bilinear")
+    preprocessing = replace(loaded.preprocess, crop_fraction=1.0, squash=True, interpolation="bilinear")
     description = replace(loaded.description, preprocessing=preprocessing, class_names=data.class_names)
     return Classifier(model, description)

@@ -14,6 +14,7 @@ import torch
 from vitbook.experiments.catalogue import find_recipe
 from vitbook.experiments.run import run_recipe
 from vitbook.files import write_atomically
+from vitbook.models.cost import count_parameters
 from vitbook.runtime import Runtime
 from vitbook.storage import as_json
 from vitbook.training.history import History
@@ -101,7 +102,7 @@ def make_record(
         seed,
         recipe,
         str(run.data),
-        sum(parameter.numel() for parameter in run.model.parameters()),
+        count_parameters(run.model),
         commit,
         runtime.hardware,
         runtime.precision,

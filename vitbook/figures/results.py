@@ -1,8 +1,11 @@
 """Recorded results, drawn with every seed showing."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from statistics import mean
+from typing import Any
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -10,6 +13,7 @@ from vitbook.experiments.records import Record
 from vitbook.figures.style import BLUE, PALE_BLUE, canvas
 
 Arms = Mapping[str, Sequence[Record]]
+Lines = Mapping[str, Mapping[Any, Sequence[float]]]
 
 
 def summarise(records: Sequence[Record]) -> str:
@@ -43,4 +47,37 @@ def draw_arms(arms: Arms) -> Figure:
     )
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.invert_yaxis()
+    return figure
+
+
+def plot_lines(
+    axes: Axes, lines: Lines, xlabel: str, ylabel: str, log: bool = False, percent: bool = True
+) -> None:
+    """For each name, a line through the means at each x, and a dot for every single value."""
+    for (name, points), marker in zip(lines.items(), cycle("os^Dv")):
+        (line,) = axes.plot(
+            list(points),
+            [mean(values) for values in points.values()],
+            marker=marker,
+            markersize=4,
+            label=name,
+        )
+        for x, values in points.items():
+            axes.scatter([x] * len(values), values, s=8, color=line.get_color())
+    axes.set(xlabel=xlabel, ylabel=ylabel)
+    if log:
+        ticks = sorted({x for points in lines.values() for x in points})
+        axes.set_xscale("log")
+        axes.set_xticks(ticks, [f"{x:,g}" for x in ticks])
+        axes.minorticks_off()
+    if percent:
+        axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+    axes.grid(alpha=0.25)
+    if len(lines) > 1:
+        axes.legend()
+
+
+def draw_lines(lines: Lines, xlabel: str, ylabel: str, log: bool = False, percent: bool = True) -> Figure:
+    figure, axes = canvas(size=(6, 3.2))
+    plot_lines(axes, lines, xlabel, ylabel, log, percent)
     return figure

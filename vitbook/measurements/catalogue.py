@@ -31,6 +31,9 @@ MEASUREMENTS = {
     "preprocessing": Measurement(
         "accuracy with the wrong preprocessing", transfer.preprocessing, {"weights": VIT_TINY, "photos": 1000}
     ),
+    "filters-base": Measurement(
+        "the patch filters' principal components", inside.filters, {"weights": VIT_BASE, "count": 8}
+    ),
     "randomisation": Measurement(
         "how maps change as weights are shuffled",
         inside.randomisation,

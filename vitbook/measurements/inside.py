@@ -12,6 +12,7 @@ from vitbook.interpret import (
     attention_distance,
     attention_maps,
     deletion_curve,
+    filter_components,
     patch_scores,
     randomised,
     rank_correlation,
@@ -24,6 +25,13 @@ def _set_up(runtime: Runtime, weights: str, photos: int) -> tuple[Any, Sequence[
     classifier, sample = load_classifier(weights), imagenette(photos)
     images = torch.stack([classifier.preprocess(image) for image in sample.images]).to(runtime.device)
     return classifier.model.to(runtime.device), images.split(8), sample.name
+
+
+def filters(runtime: Runtime, weights: str, count: int) -> dict[str, Any]:
+    """Each component is scaled to whole numbers from -100 to 100."""
+    components, _ = filter_components(load_classifier(weights).model, count)
+    scaled = 100 * components / components.abs().amax(dim=(1, 2, 3), keepdim=True)
+    return {"data": "the weights alone", "components": scaled.round().int().tolist()}
 
 
 def distance(runtime: Runtime, weights: str, photos: int) -> dict[str, Any]:

@@ -25,10 +25,6 @@ class Measured:
     versions: dict[str, str]
     results: dict[str, Any]
 
-    @property
-    def provenance(self) -> str:
-        return f"Recorded on {self.results['data']}; {self.settings['weights']}; {self.hardware}."
-
 
 def make_measurement(name: str, runtime: Runtime, folder: Path = FOLDER) -> Measured:
     measurement, commit = MEASUREMENTS[name], current_commit()

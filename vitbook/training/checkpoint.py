@@ -17,7 +17,8 @@ CHECKPOINT_FILE = "checkpoint.safetensors"
 class Checkpoint:
     """The one checkpoint of a run folder. `settings` is everything that makes the run this run."""
 
-    def __init__(self, folder: str | Path, settings: dict[str, Any]) -> None:
+    def __init__(self, folder: str | Path, settings: dict[str, Any], defaults: dict[str, Any]) -> None:
+        """A setting that is newer than the saved run counts there as having had its default."""
         self.path = Path(folder) / CHECKPOINT_FILE
         self.settings = as_json(settings)
         self.path.parent.mkdir(parents=True, exist_ok=True)  # a bad path fails now, not after training
@@ -25,7 +26,7 @@ class Checkpoint:
         if self._saved:
             self._refuse(
                 f"{name} was {value} and is now {self.settings.get(name)}"
-                for name, value in self._saved[0]["settings"].items()
+                for name, value in (as_json(defaults) | self._saved[0]["settings"]).items()
                 if self.settings.get(name) != value
             )
 

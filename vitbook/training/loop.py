@@ -45,7 +45,7 @@ def train(
     checkpoint = None
     if run_folder is not None:
         settings = {**asdict(recipe), **vars(task), "seed": seed, "data checksum": data.train.checksum()}
-        checkpoint = Checkpoint(run_folder, settings)
+        checkpoint = Checkpoint(run_folder, settings, asdict(Recipe(epochs=1)))
 
     train_split, test_split = data.train.to(runtime.device), data.test.to(runtime.device)
     # Every batch has one shape, so that the step compiles once. Each epoch leaves out a different remainder.

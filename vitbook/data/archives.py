@@ -1,0 +1,27 @@
+"""Data sets that are published as one archive of one folder."""
+
+import tempfile
+from http.client import HTTPException
+from pathlib import Path
+
+from vitbook.data.folders import data_folder
+
+
+def unpacked(name: str, address: str, md5: str) -> Path:
+    """The folder `name` in the data folder. It appears whole or not at all."""
+    folder = data_folder() / name
+    if folder.exists():
+        return folder
+    from torchvision.datasets.utils import download_and_extract_archive  # late, as it takes seconds
+
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
+        try:
+            download_and_extract_archive(address, folder.parent, scratch, md5=md5)
+        except (OSError, RuntimeError, HTTPException) as error:
+            raise OSError(
+                f"could not download {address}: {error}\n"
+                f"Put that file in {folder.parent} by hand, or use the scale 'quick', which needs none."
+            ) from error
+        Path(scratch, name).rename(folder)
+    return folder

@@ -1,0 +1,141 @@
+"""Cases for chapter 5, Inductive bias and data size."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn, randn
+
+from vitbook.exercises.exercise import Exercise, Function
+
+
+def _influence_cases() -> Iterator[tuple[Any, ...]]:
+    for kernel, row, column in ((3, 1, 4), (5, 4, 2)):
+        yield nn.Conv2d(3, 2, kernel, padding="same").double(), randn(1, 3, 6, 8).double(), row, column
+
+
+def _nudge_each_pixel(layer: nn.Module, image: Tensor, row: int, column: int, mistake: str = "") -> Tensor:
+    """The cases are linear, so adding 1 to an input changes the output by exactly its gradient."""
+    row, column = (column, row) if mistake == "swapped" else (row, column)
+    nudges = torch.eye(image.numel()).view(-1, *image.shape[1:])
+    changes = (layer(image + nudges) - layer(image))[:, :, row, column].sum(dim=1).view(image.shape[1:])
+    return {"signed": changes.sum(0), "late": changes.sum(0).abs()}.get(mistake, changes.abs().sum(0))
+
+
+def _equivariance_cases() -> Iterator[tuple[Any, ...]]:
+    yield nn.Conv2d(3, 4, 2, stride=2), randn(2, 3, 6, 10), 3, 2
+    yield nn.Conv2d(3, 4, 2, stride=2), randn(2, 3, 6, 10), 4, 2
+    yield nn.Conv2d(1, 2, 3, padding=1), randn(3, 1, 5, 7), 2, 2
+
+
+def _compare_routes(layer: Function, images: Tensor, pixels: int, cells: int, mistake: str = "") -> float:
+    def moved(x: Tensor, steps: int) -> Tensor:
+        axis = -2 if mistake == "down" else -1
+        steps = -steps if mistake == "left" else steps
+        return x.index_select(axis, (torch.arange(x.shape[axis]) - steps) % x.shape[axis])
+
+    original = layer(images)
+    cells = {"invariance": 0, "pixels": pixels}.get(mistake, cells)
+    error = F.mse_loss(layer(moved(images, pixels)), moved(original, cells), reduction="sum")
+    return (error if mistake == "absolute" else error / original.square().sum()).sqrt().item()
+
+
+def _move_tiles(images: Tensor, tile: int, order: Tensor, mistake: str = "") -> Tensor:
+    rows, columns = range(0, images.shape[2], tile), range(0, images.shape[3], tile)
+    corners = (
+        [(y, x) for x in columns for y in rows] if mistake == "columns" else list(product(rows, columns))
+    )
+    result = torch.empty_like(images)
+    for (y, x), source in zip(corners, order.argsort() if mistake == "inverse" else order, strict=True):
+        top, left = corners[source]
+        result[..., y : y + tile, x : x + tile] = images[..., top : top + tile, left : left + tile]
+    return result
+
+
+def _join_each_pair(rows: Tensor, columns: Tensor, mistake: str = "") -> Tensor:
+    pairs = [(r, c) for c in columns for r in rows] if mistake == "order" else product(rows, columns)
+    return torch.stack([torch.cat(pair[::-1] if mistake == "halves" else pair) for pair in pairs])
+
+
+def _score_each_pair(q: Tensor, offsets: Tensor, mistake: str = "") -> Tensor:
+    n = q.shape[2]
+    scores = torch.empty(*q.shape[:3], n)
+    for i, j in product(range(n), repeat=2):
+        row = {"sign": i - j + n - 1, "wrapped": j - i}.get(mistake, j - i + n - 1)
+        scores[:, :, i, j] = q[:, :, j if mistake == "key" else i] @ offsets[row]
+    return scores
+
+
+EXERCISES = {
+    "influence": Exercise(
+        cases=_influence_cases,
+        oracle=_nudge_each_pixel,
+        mistakes={
+            "you left out the absolute value, so gradients can cancel": partial(
+                _nudge_each_pixel, mistake="signed"
+            ),
+            "you added the colours up before taking the absolute value": partial(
+                _nudge_each_pixel, mistake="late"
+            ),
+            "row and column are swapped": partial(_nudge_each_pixel, mistake="swapped"),
+        },
+        advice="Sum the output's channels at that one place, and differentiate that number by the image.",
+    ),
+    "equivariance_error": Exercise(
+        cases=_equivariance_cases,
+        oracle=_compare_routes,
+        mistakes={
+            diagnosis: partial(_compare_routes, mistake=mistake)
+            for mistake, diagnosis in {
+                "invariance": "you did not shift the output, so you measured invariance",
+                "pixels": "you shifted the output by `pixels`, but it moves by `cells`",
+                "down": "you shifted down, and should shift right, along the last axis",
+                "left": "you shifted left, and should shift right",
+                "absolute": "you did not divide by the norm of the unshifted output",
+            }.items()
+        },
+        advice="Take one norm of the whole difference, and one of the whole unshifted output.",
+    ),
+    "rearrange_tiles": Exercise(
+        cases=lambda: [
+            (randn(2, 3, 8, 12), 4, torch.tensor([2, 0, 5, 1, 3, 4])),
+            (randn(1, 2, 3, 5), 1, torch.randperm(15)),
+        ],
+        oracle=_move_tiles,
+        mistakes={
+            "you sent tile i to place order[i], and place i should get tile order[i]": partial(
+                _move_tiles, mistake="inverse"
+            ),
+            "you numbered the tiles column by column, not row by row": partial(
+                _move_tiles, mistake="columns"
+            ),
+        },
+        advice="Cut into tiles, index the axis of tiles with `order`, and undo the cut.",
+    ),
+    "grid_table": Exercise(
+        cases=lambda: [(randn(2, 5), randn(3, 5)), (randn(4, 3), randn(2, 3))],
+        oracle=_join_each_pair,
+        mistakes={
+            "your patches run column by column, not row by row": partial(_join_each_pair, mistake="order"),
+            "the column's vector comes first, and the row's should": partial(
+                _join_each_pair, mistake="halves"
+            ),
+        },
+        advice="Going through the patches row by row, the row changes slowly and the column fast.",
+    ),
+    "relative_scores": Exercise(
+        cases=lambda: [(randn(2, 3, 5, 4), randn(9, 4)), (randn(1, 2, 3, 6), randn(5, 6))],
+        oracle=_score_each_pair,
+        mistakes={
+            "you used i - j, and the offset is j - i": partial(_score_each_pair, mistake="sign"),
+            "negative offsets wrap round to the table's end: add n - 1": partial(
+                _score_each_pair, mistake="wrapped"
+            ),
+            "you used token j's query, and should use token i's": partial(_score_each_pair, mistake="key"),
+        },
+        advice="Row 0 of `offsets` is for j - i = 1 - n. Do not scale the scores.",
+    ),
+}
