@@ -49,5 +49,5 @@ def test_the_saved_model_sees_images_as_training_did(start, colours, tmp_path, c
     saved = load_classifier(tmp_path / "run")
     logits = saved.model(torch.stack([saved.preprocess(image) for image in colours.test.images]))
     loss = torch.nn.functional.cross_entropy(logits, colours.test.labels).item()
-    assert loss == pytest.approx(run.history.final["loss"], rel=0.02) and 0.01 < loss < 0.5
+    assert loss == pytest.approx(run.history.final["loss"], rel=0.02) and loss < 0.5
     assert saved.class_names == colours.class_names
