@@ -65,7 +65,7 @@ def vitbook_trial(epochs: int, rate: float, seed: int) -> tuple[float, float]:
 def peer_trial(build: Callable[[], nn.Module], epochs: int, rate: float, seed: int) -> tuple[float, float]:
     torch.manual_seed(seed)
     model = build().to(RUNTIME.device)
-    tensors = TensorDataset(DATA.train.images / 127.5 - 1, DATA.train.labels)
+    tensors = TensorDataset(DATA.train[:][0] / 127.5 - 1, DATA.train.labels)
     batches = BatchSampler(RandomSampler(tensors), RECIPE.batch_size, drop_last=True)
     loader = DataLoader(tensors, sampler=batches, batch_size=None)
     optimiser = torch.optim.AdamW(model.parameters(), rate, betas=(0.9, 0.99), weight_decay=0.05, fused=True)

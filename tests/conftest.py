@@ -1,6 +1,7 @@
 import pytest
 import torch
 from hypothesis import settings
+from PIL import Image
 
 from vitbook import ViT
 from vitbook.data.dataset import Dataset, Split
@@ -55,3 +56,19 @@ def colours():
         return Split(images, labels)
 
     return Dataset("colours", ("red", "green", "blue"), draw(70), draw(23))
+
+
+@pytest.fixture
+def photo_folders(tmp_path):
+    """Drawn photos of many sizes, as people keep them. A class's own channel is the bright one."""
+    root = tmp_path / "my photos"
+    for split, classes in {"Train": ("Äpfel", "green 2", "蓝"), "TEST": ("Äpfel", "蓝")}.items():
+        for name in classes:
+            (root / split / name).mkdir(parents=True)
+            (root / split / name / "._0.JPG").write_bytes(b"left by macOS")
+            for index in range(4):
+                pixels = torch.randint(100, (30 + 7 * index, 50 - 3 * index, 3), dtype=torch.uint8)
+                pixels[..., ("green 2", "Äpfel", "蓝").index(name)] += 150
+                Image.fromarray(pixels.numpy()).save(root / split / name / f"{index}.JPG")
+    (root / "Train" / ".ipynb_checkpoints").mkdir()
+    return root

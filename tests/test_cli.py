@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from vitbook import load_classifier
 from vitbook.cli import main
 from vitbook.data.bundled import fashion
-from vitbook.experiments import EXPERIMENTS, load_records, load_sweep
+from vitbook.experiments import EXPERIMENTS, load_data, load_records, load_sweep
 
 
 @pytest.fixture(autouse=True)
@@ -21,7 +21,9 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def shortened(recipe):
-    return recipe and replace(recipe, epochs=2, train_images=16, pretraining=shortened(recipe.pretraining))
+    return recipe and replace(
+        recipe, epochs=2, train_images=16, test_images=8, pretraining=shortened(recipe.pretraining)
+    )
 
 
 @pytest.fixture
@@ -29,10 +31,6 @@ def tiny(monkeypatch):
     """Cuts every quick recipe to two steps."""
     for experiment in EXPERIMENTS.values():
         monkeypatch.setitem(experiment.recipes, "quick", shortened(experiment.recipes["quick"]))
-    monkeypatch.setattr("vitbook.experiments.build.load_dataset", lambda name: small_fashion)
-
-
-small_fashion = replace(fashion(), test=fashion().limited_to(20).train)
 
 
 @pytest.mark.slow
@@ -71,7 +69,11 @@ def test_a_killed_process_resumes_to_the_same_bits(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.slow] * ("transfer" in name)) for name in EXPERIMENTS]
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * bool(experiment.recipes["quick"].pretrained))
+        for name, experiment in EXPERIMENTS.items()
+    ],
 )
 def test_every_experiment_runs(tiny, capsys, tmp_path, name):
     assert main(["train", name, "--out", "run"]) == 0
@@ -81,9 +83,14 @@ def test_every_experiment_runs(tiny, capsys, tmp_path, name):
     saved = load_file(tmp_path / "run" / "model.safetensors")
     reopened = load_classifier("run")
     torch.testing.assert_close(dict(reopened.model.state_dict()), saved)
-    assert (
-        name == "masked" or reopened.predict(small_fashion.test.images[0])[0][0] in small_fashion.class_names
-    )
+    data = load_data(EXPERIMENTS[name].recipes["quick"])
+    assert name == "masked" or reopened.predict(data.test.images[0])[0][0] in data.class_names
+
+
+@pytest.mark.slow
+def test_class_folders_replace_the_recipes_data(tiny, photo_folders):
+    assert main(["train", "birds-transfg", "--data", str(photo_folders), "--out", "run"]) == 0
+    assert load_classifier("run").class_names == ("green 2", "Äpfel", "蓝")
 
 
 def test_a_sweep_is_scored_on_validation_and_kept_apart_from_the_seeds(tiny, capsys, tmp_path):
@@ -142,6 +149,8 @@ def test_record_lists_what_is_missing_and_makes_what_is_named(tiny, capsys, tmp_
         (["train", "--epochs", "0"], "epochs"),
         (["train", "--device", "cuda:99"], "no device"),
         (["record", "fashion", "nothing*"], "nothing*"),
+        (["train", "birds-vit", "--data", "absent"], "neither a folder"),
+        (["train", "fashion", "--data", "."], "sets an image_size"),
         (["record", "--rates", "0.1"], "needs the names"),
         (["measure", "resolution", "nothing*"], "nothing*"),
     ],

@@ -6,12 +6,25 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from vitbook.data.images import read_image
     from vitbook.exercises import check
+    from vitbook.models.transfg import TransFG
     from vitbook.models.vit import ViT
+    from vitbook.tasks.fine_grained import contrastive_loss
     from vitbook.weights import load_classifier, load_pretrained, load_weights
 
-__all__ = ["ViT", "check", "load_classifier", "load_pretrained", "load_weights", "read_image"]
+__all__ = [
+    "TransFG",
+    "ViT",
+    "check",
+    "contrastive_loss",
+    "load_classifier",
+    "load_pretrained",
+    "load_weights",
+    "read_image",
+]
 
 _HOMES = {
+    "TransFG": "models.transfg",
+    "contrastive_loss": "tasks.fine_grained",
     "ViT": "models.vit",
     "check": "exercises",
     "load_classifier": "weights",

@@ -33,6 +33,9 @@ def build_parser() -> argparse.ArgumentParser:
     train.add_argument("--seed", type=seed, default=0)
     train.add_argument("--epochs", type=int, help="instead of the recipe's")
     train.add_argument(
+        "--data", type=Path, help="train/CLASS and test/CLASS folders, instead of the recipe's data"
+    )
+    train.add_argument(
         "--tune", action="store_true", help="score on a validation split and leave the test set alone"
     )
     train.add_argument(

@@ -22,6 +22,10 @@ def train(arguments: Namespace) -> None:
     recipe = find_recipe(arguments.experiment, scale)
     if arguments.epochs is not None:
         recipe = replace(recipe, epochs=arguments.epochs)
+    if arguments.data:
+        recipe = replace(
+            recipe, data=str(arguments.data.expanduser().resolve()), train_images=None, test_images=None
+        )
     runtime = Runtime.detect(arguments.device, arguments.precision, arguments.compile)
     name = f"{arguments.experiment}-{scale}{'-tune' * arguments.tune}"
     folder = arguments.out or RUNS / f"{name}-seed{arguments.seed}-{recipe.fingerprint}"

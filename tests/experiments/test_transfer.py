@@ -25,7 +25,7 @@ def start(tmp_path, small_vit, colours, monkeypatch):
     preprocessing = Preprocessing((32, 32), 3, (0.1, 0.5, 0.7), (0.3, 0.2, 0.6), 0.8, interpolation="bicubic")
     model = small_vit(**SHAPE)
     Classifier(model, Description(SHAPE, preprocessing, ("x", "y", "z"))).save(tmp_path / "model.safetensors")
-    monkeypatch.setattr(build, "load_dataset", lambda name: colours)
+    monkeypatch.setattr(build, "load_dataset", lambda *_: colours)
     recipe = find_recipe("transfer-finetune", "quick")
     return model, replace(recipe, pretrained=str(tmp_path), model={"image_size": 24}, lr=0.1, epochs=20)
 

@@ -6,7 +6,8 @@ import pytest
 import torch
 
 from vitbook.data.augmentation import Augmentation
-from vitbook.experiments import build_model, build_task, find_recipe, load_data
+from vitbook.experiments import build_task, find_recipe, load_data
+from vitbook.experiments.build import build_classifier
 from vitbook.runtime import Runtime
 from vitbook.training.loop import train
 
@@ -19,7 +20,31 @@ def losses(name, changes, device, precision):
     plain = {"augmentation": Augmentation(), "train_images": 400, "test_images": 10, "epochs": 3}
     recipe = replace(find_recipe(name, "quick"), **plain | changes)
     data, runtime = load_data(recipe), Runtime.detect(device, precision)
-    return train(build_model(recipe, data), build_task(recipe), data, recipe, runtime=runtime).train_loss
+    start = build_classifier(recipe, data)
+    return train(start.model, build_task(recipe, start.preprocess), data, recipe, runtime=runtime).train_loss
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
+def test_transfg_learns_on_a_gpu_what_it_learns_on_a_cpu(precision):
+    shape = {
+        "image_size": 28,
+        "channels": 1,
+        "patch_size": 7,
+        "stride": 5,
+        "dim": 32,
+        "depth": 3,
+        "heads": 2,
+        "mlp_dim": 64,
+    }
+    changes = {
+        "architecture": "transfg",
+        "task": "fine-grained",
+        "margin": 0.4,
+        "label_smoothing": 0,
+        "model": shape,
+    }
+    expected = losses("size-vit-100", changes, "cpu", "float32")
+    assert losses("size-vit-100", changes, "cuda", precision) == pytest.approx(expected, abs=0.06)
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16", "float16"])

@@ -46,6 +46,21 @@ def cut_out(images: Tensor, side: float) -> Tensor:
     return images.masked_fill(rows[:, None, :, None] & columns[:, None, None, :], 0.5)
 
 
+def random_crop(images: Tensor, size: tuple[int, int]) -> Tensor:
+    """A window of `size` from a random place in each image."""
+    for axis, length in zip((2, 3), size, strict=True):
+        starts = torch.randint(images.shape[axis] - length + 1, (len(images), 1, 1, 1), device=images.device)
+        kept = starts + torch.arange(length, device=images.device)
+        images = images.take_along_dim(kept.transpose(axis, 3), dim=axis)
+    return images
+
+
+def centre_crop(images: Tensor, size: tuple[int, int]) -> Tensor:
+    """The window that `Preprocessing` keeps."""
+    top, left = (round((whole - part) / 2) for whole, part in zip(images.shape[-2:], size, strict=True))
+    return images[..., top : top + size[0], left : left + size[1]]
+
+
 @dataclass(frozen=True)
 class Augmentation:
     """Maps (b, c, h, w) images in [0, 1] to others. Every change is off unless asked for."""

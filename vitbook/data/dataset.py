@@ -1,14 +1,47 @@
-"""Labelled images, held as two tensors so that a batch is one indexing operation."""
+"""Labelled images, in a training and a test split."""
 
 import zlib
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from typing import Self
 
 import torch
 from torch import Tensor
 
 
+class Examples(ABC):
+    """Labelled images of one shape. Indexing gives a batch: uint8 (b, c, h, w) images and (b,) labels."""
+
+    labels: Tensor
+
+    @abstractmethod
+    def __getitem__(self, index: Tensor | slice) -> tuple[Tensor, Tensor]: ...
+
+    @abstractmethod
+    def subset(self, index: Tensor | slice) -> Self: ...
+
+    @abstractmethod
+    def to(self, device: torch.device) -> "Examples": ...
+
+    @abstractmethod
+    def checksum(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def image_shape(self) -> tuple[int, ...]: ...
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def shuffled(self) -> Self:
+        """The same fixed shuffle every time, so that any slice is a fair sample."""
+        return self.subset(torch.randperm(len(self), generator=torch.Generator().manual_seed(0)))
+
+
 @dataclass(frozen=True, eq=False)
-class Split:
+class Split(Examples):
+    """Held as two tensors, so that a batch is one indexing operation."""
+
     images: Tensor  # (n, c, h, w), uint8
     labels: Tensor  # (n,), int64
 
@@ -19,8 +52,9 @@ class Split:
         if self.labels.dtype != torch.int64 or self.labels.shape != self.images.shape[:1]:
             raise ValueError(f"labels must be int64, one for each of the {len(self.images)} images")
 
-    def __len__(self) -> int:
-        return len(self.labels)
+    @property
+    def image_shape(self) -> tuple[int, ...]:
+        return tuple(self.images.shape[1:])
 
     def __getitem__(self, index: Tensor | slice) -> tuple[Tensor, Tensor]:
         return self.images[index], self.labels[index]
@@ -28,9 +62,8 @@ class Split:
     def to(self, device: torch.device) -> "Split":
         return Split(self.images.to(device), self.labels.to(device))
 
-    def shuffled(self) -> "Split":
-        """The same fixed shuffle every time, so that any slice is a fair sample."""
-        return Split(*self[torch.randperm(len(self), generator=torch.Generator().manual_seed(0))])
+    def subset(self, index: Tensor | slice) -> "Split":
+        return Split(*self[index])
 
     def checksum(self) -> int:
         pixels, labels = (tensor.cpu().contiguous().numpy() for tensor in (self.images, self.labels))
@@ -41,8 +74,8 @@ class Split:
 class Dataset:
     name: str
     class_names: tuple[str, ...]
-    train: Split
-    test: Split
+    train: Examples
+    test: Examples
     test_name: str = "test"
 
     def __post_init__(self) -> None:
@@ -55,14 +88,14 @@ class Dataset:
     def for_tuning(self) -> "Dataset":
         """Hide the test set, and score on a tenth of the training set instead."""
         images, held_out = self.train.shuffled(), max(1, len(self.train) // 10)
-        train, validation = Split(*images[:-held_out]), Split(*images[-held_out:])
+        train, validation = images.subset(slice(-held_out)), images.subset(slice(-held_out, None))
         return replace(self, train=train, test=validation, test_name="validation")
 
     def limited_to(self, train_images: int) -> "Dataset":
         """Keep a fixed random sample of the training set."""
-        return replace(self, train=Split(*self.train.shuffled()[:train_images]))
+        return replace(self, train=self.train.shuffled().subset(slice(train_images)))
 
     def __str__(self) -> str:
-        shape = "x".join(map(str, self.train.images.shape[1:]))
+        shape = "x".join(map(str, self.train.image_shape))
         counts = f"{len(self.train):,} training and {len(self.test):,} {self.test_name} images"
         return f"{self.name}: {counts}, {shape}"

@@ -1,21 +1,46 @@
 """The data sets that a recipe can name."""
 
+from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 
+from vitbook.data.birds import bird_landmarks, birds
+from vitbook.data.bundled import fashion
+from vitbook.data.cub import cub, cub_landmarks
 from vitbook.data.dataset import Dataset
 from vitbook.data.discs import discs
+from vitbook.data.landmarks import Landmarks
+from vitbook.data.on_disk import class_folders
+
+CUB_SPECIES = {"cub50": 50, "cub200": 200}
 
 
-@cache
-def load_dataset(name: str) -> Dataset:
-    if name == "fashion":
-        from vitbook.data.bundled import fashion
+def _cifar10() -> Dataset:
+    from vitbook.data.cifar10 import cifar10  # late, as it imports torchvision, which takes seconds
 
-        return fashion()
-    if name == "cifar10":
-        from vitbook.data.cifar10 import cifar10  # late, as it imports torchvision, which takes seconds
+    return cifar10()
 
-        return cifar10()
-    if name == "discs":
-        return discs()
-    raise ValueError(f"unknown data set {name!r}: choose fashion, cifar10 or discs")
+
+OF_ONE_SIZE: dict[str, Callable[[], Dataset]] = {
+    "fashion": cache(fashion),
+    "cifar10": cache(_cifar10),
+    "discs": cache(discs),
+    "birds": birds,
+}
+
+
+def load_dataset(name: str, side: int | None = None) -> Dataset:
+    """`name` may be the path of class folders. Whole photos need the `side` to squash them to."""
+    if name in OF_ONE_SIZE:
+        return OF_ONE_SIZE[name]()
+    if name not in CUB_SPECIES and not Path(name).is_dir():
+        raise ValueError(f"{name} is neither a folder nor one of: {', '.join(OF_ONE_SIZE | CUB_SPECIES)}")
+    if side is None:
+        raise ValueError(f"{name} holds photos of many sizes: use a recipe that sets an image_size")
+    return cub(side, CUB_SPECIES[name]) if name in CUB_SPECIES else class_folders(Path(name), side)
+
+
+def load_landmarks(name: str) -> Landmarks:
+    if name != "birds" and name not in CUB_SPECIES:
+        raise ValueError(f"{name} has no landmarks: choose birds, {', '.join(CUB_SPECIES)}")
+    return bird_landmarks() if name == "birds" else cub_landmarks(CUB_SPECIES[name])

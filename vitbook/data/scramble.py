@@ -17,5 +17,5 @@ def scramble(images: Tensor, tile: int, seed: int = 0) -> Tensor:
 
 
 def scrambled(data: Dataset, tile: int) -> Dataset:
-    train, test = (Split(scramble(split.images, tile), split.labels) for split in (data.train, data.test))
+    train, test = (Split(scramble(split[:][0], tile), split.labels) for split in (data.train, data.test))
     return replace(data, name=f"{data.name}, scrambled in tiles of {tile} px", train=train, test=test)

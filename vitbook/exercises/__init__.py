@@ -5,8 +5,11 @@ from typing import Any
 
 from vitbook.exercises import (
     attention,
+    contrastive,
+    fine_grained,
     inductive_bias,
     inside,
+    selection,
     self_supervision,
     tokens,
     training,
@@ -18,7 +21,19 @@ from vitbook.exercises.exercise import Exercise, NotAttempted, WrongAnswer
 
 __all__ = ["EXERCISES", "WrongAnswer", "check", "compare_layers", "passed"]
 
-_CHAPTERS = (tokens, attention, vit, training, inductive_bias, transfer, inside, self_supervision)
+_CHAPTERS = (
+    tokens,
+    attention,
+    vit,
+    training,
+    inductive_bias,
+    transfer,
+    inside,
+    self_supervision,
+    fine_grained,
+    selection,
+    contrastive,
+)
 EXERCISES: dict[str, Exercise] = {
     name: case for module in _CHAPTERS for name, case in module.EXERCISES.items()
 }

@@ -14,14 +14,17 @@ from vitbook.exercises.exercise import Exercise, Function
 
 def _influence_cases() -> Iterator[tuple[Any, ...]]:
     for kernel, row, column in ((3, 1, 4), (5, 4, 2)):
-        yield nn.Conv2d(3, 2, kernel, padding="same").double(), randn(1, 3, 6, 8).double(), row, column
+        yield nn.Conv2d(3, 9, kernel, padding="same").double(), randn(1, 3, 6, 8).double(), row, column
 
 
 def _nudge_each_pixel(layer: nn.Module, image: Tensor, row: int, column: int, mistake: str = "") -> Tensor:
     """The cases are linear, so adding 1 to an input changes the output by exactly its gradient."""
     row, column = (column, row) if mistake == "swapped" else (row, column)
     nudges = torch.eye(image.numel()).view(-1, *image.shape[1:])
-    changes = (layer(image + nudges) - layer(image))[:, :, row, column].sum(dim=1).view(image.shape[1:])
+    signs = layer(image).sign() if mistake == "channels" else 1
+    changes = (
+        (signs * (layer(image + nudges) - layer(image)))[:, :, row, column].sum(dim=1).view(image.shape[1:])
+    )
     return {"signed": changes.sum(0), "late": changes.sum(0).abs()}.get(mistake, changes.abs().sum(0))
 
 
@@ -80,9 +83,12 @@ EXERCISES = {
             "you added the colours up before taking the absolute value": partial(
                 _nudge_each_pixel, mistake="late"
             ),
+            "you took the channels' absolute values, and should just add them": partial(
+                _nudge_each_pixel, mistake="channels"
+            ),
             "row and column are swapped": partial(_nudge_each_pixel, mistake="swapped"),
         },
-        advice="Sum the output's channels at that one place, and differentiate that number by the image.",
+        advice="Check: the image requires grad; channels and colours are summed; the batch axis is gone.",
     ),
     "equivariance_error": Exercise(
         cases=_equivariance_cases,
@@ -97,7 +103,7 @@ EXERCISES = {
                 "absolute": "you did not divide by the norm of the unshifted output",
             }.items()
         },
-        advice="Take one norm of the whole difference, and one of the whole unshifted output.",
+        advice="Check: both rolls have dims=-1, and each norm is of a whole tensor.",
     ),
     "rearrange_tiles": Exercise(
         cases=lambda: [

@@ -81,7 +81,7 @@ EXERCISES = {
                 _eigenvectors, mistake="rows"
             ),
         },
-        advice="The directions are the rows of svd's third tensor. Their signs do not matter.",
+        advice="Take the rows of an exact svd's third tensor (pca_lowrank is approximate).",
         observe=_up_to_sign,
     ),
     "similarity_tiles": Exercise(
@@ -124,7 +124,7 @@ EXERCISES = {
                 "no half": "you did not halve, so your rows do not sum to 1",
             }.items()
         },
-        advice="Use matrix products, not elementwise ones. Then read row 0, without column 0.",
+        advice="Check: the heads' mean; matrix products; row 0 without column 0, and not rescaled.",
     ),
     "delete_top": Exercise(
         cases=lambda: [

@@ -16,7 +16,7 @@ def _colour_cases() -> Iterator[tuple[Tensor, int]]:
         images = torch.kron(0.9 * rand(batch, 3, rows, columns), torch.ones(patch, patch))
         images += 0.1 * rand(images.shape)
         if batch == 1:
-            images[..., :patch, :patch] = 1  # pure white, on the edge of the last bin
+            images[..., :patch, :patch] = torch.tensor([1.0, 0.5, 0.0]).view(3, 1, 1)  # on the bins' edges
         yield images, patch
 
 
@@ -90,13 +90,13 @@ EXERCISES = {
         mistakes={
             diagnosis: partial(_bin_each_patch, mistake=mistake)
             for mistake, diagnosis in {
-                "white": "pure white gets the digit 8, and belongs in the last bin, 7",
+                "white": "a channel at exactly 1 gets the digit 8, and belongs in the last bin, 7",
                 "round": "you rounded 7 times the value, which makes the two outer bins half as wide",
                 "seven": "you multiplied by 7, and eight bins need 8",
                 "blue first": "red should count 64, and blue 1",
             }.items()
         },
-        advice="Average each patch first, then bin. Patches run row by row.",
+        advice="Check: the mean comes first; digits round down, each to at most 7; patches run row by row.",
     ),
     "corrupt_tokens": Exercise(
         cases=_corruption_cases,
@@ -138,7 +138,7 @@ EXERCISES = {
                 "zeros": "the other places hold zeros, and should hold the mask token",
             }.items()
         },
-        advice="Start from n real copies of the mask token (`repeat`, not `expand`), and write the rest in.",
+        advice="Check: n real copies of the mask token to write into; every channel of a token is moved.",
     ),
     "matching_loss": Exercise(
         cases=lambda: [(randn(4, 6), randn(4, 6), 0.1), (randn(5, 3), randn(5, 3), 0.5)],
@@ -152,6 +152,6 @@ EXERCISES = {
                 "sum": "you added the two losses, and should average them",
             }.items()
         },
-        advice="The right answer for row i is column i, and the other way round.",
+        advice="Check: the temperature; raw logits for cross_entropy; label i for row i; both directions.",
     ),
 }

@@ -115,7 +115,7 @@ EXERCISES = {
             "your targets are 0 and 1, and should be -1 and +1": partial(_least_squares, mistake="zeros"),
             "the penalty is missing": partial(_least_squares, mistake="free"),
         },
-        advice="Add the penalty to the diagonal only. Targets need all `classes` columns.",
+        advice="Check: float targets with all `classes` columns; the penalty on the diagonal only.",
         tolerance=1e-3,
     ),
     "clip_gradients": Exercise(
@@ -132,7 +132,7 @@ EXERCISES = {
             ],
             "you also lengthen gradients that are within the limit": _always_rescaled,
         },
-        advice="The total norm is the root of the sum of all the squares, not the sum of the tensors' norms.",
+        advice="Check: one norm, the root of the sum of all the squares; one factor, limit / norm.",
         observe=_as_one_vector,
     ),
     "resize_table": Exercise(
@@ -142,7 +142,7 @@ EXERCISES = {
             "your corners are not aligned: pass align_corners=True": partial(_zoomed, mistake="corners"),
             "you stretched the table as one long line, not as a grid": partial(_zoomed, mistake="line"),
         },
-        advice="Set row 0 aside. F.interpolate wants (1, dim, rows, columns): a reshape alone is wrong.",
+        advice="Check: row 0 aside; the dim axis moved, not reshaped; rows before columns; bilinear.",
     ),
     "absorb_normalisation": Exercise(
         cases=lambda: [(randn(d, 4 * c), randn(d), rand(c), 0.2 + rand(c)) for d, c in ((5, 3), (7, 2))],

@@ -5,15 +5,17 @@ from typing import Any
 
 import torch
 
-from vitbook.data.dataset import Dataset, Split
+from vitbook.data.dataset import Dataset
 from vitbook.data.named import load_dataset
 from vitbook.data.preprocessing import Preprocessing
 from vitbook.data.scramble import scrambled
 from vitbook.layers.patches import pair
 from vitbook.layers.positions import wave_positions
 from vitbook.models.architectures import build
+from vitbook.models.transfg import TransFG
 from vitbook.tasks import Task
 from vitbook.tasks.classify import Classification
+from vitbook.tasks.fine_grained import FineGrained
 from vitbook.tasks.masked import MaskedPrediction
 from vitbook.tasks.resized import ResizedClassification
 from vitbook.training.recipe import Recipe
@@ -23,11 +25,12 @@ from vitbook.weights.pretrained import load_classifier, load_pretrained
 
 def load_data(recipe: Recipe, tuning: bool = False) -> Dataset:
     """With `tuning`, a validation split stands in for the test set."""
-    data = load_dataset(recipe.data)
+    size = recipe.model.get("image_size")
+    data = load_dataset(recipe.data, size and int(max(pair(size)) / recipe.crop))
     data = data.for_tuning() if tuning else data
     data = data.limited_to(recipe.train_images) if recipe.train_images else data
     if recipe.test_images:
-        data = replace(data, test=Split(*data.test.shuffled()[: recipe.test_images]))
+        data = replace(data, test=data.test.shuffled().subset(slice(recipe.test_images)))
     return scrambled(data, recipe.scramble) if recipe.scramble else data
 
 
@@ -36,10 +39,12 @@ def build_task(recipe: Recipe, preprocessing: Preprocessing | None = None) -> Ta
     if recipe.task == "masked":
         return MaskedPrediction(recipe.augmentation)
     settings = (recipe.augmentation, recipe.label_smoothing, recipe.mixup)
-    if not recipe.pretrained and "image_size" not in recipe.model:
+    if recipe.task == "classify" and not recipe.pretrained and "image_size" not in recipe.model:
         return Classification(*settings)
     if preprocessing is None:
         raise ValueError("this recipe's model has an input size of its own: pass its preprocessing")
+    if recipe.task == "fine-grained":
+        return FineGrained(preprocessing, recipe.augmentation, recipe.margin)
     shape = (preprocessing.channels, *preprocessing.size)
     return ResizedClassification(*settings, preprocessing.mean, preprocessing.std, shape=shape)
 
@@ -50,7 +55,7 @@ def build_classifier(recipe: Recipe, data: Dataset, seed: int = 0) -> Classifier
     if recipe.pretrained:
         return _from_pretrained(recipe, data)
     class_names = () if recipe.task == "masked" else data.class_names
-    channels, height, width = data.train.images.shape[1:]
+    channels, height, width = data.train.image_shape
     from_data = {"image_size": (height, width), "channels": channels, "num_classes": len(class_names)}
     arguments: dict[str, Any] = from_data | recipe.model
     model = build(recipe.architecture, arguments)
@@ -59,7 +64,10 @@ def build_classifier(recipe: Recipe, data: Dataset, seed: int = 0) -> Classifier
         waves = wave_positions(rows, columns, model.pos_embed.shape[-1])
         model.pos_embed.data[0, -len(waves) :] = waves
     preprocessing = Preprocessing(
-        pair(arguments["image_size"]), arguments["channels"], squash="image_size" in recipe.model
+        pair(arguments["image_size"]),
+        arguments["channels"],
+        crop_fraction=recipe.crop,
+        squash="image_size" in recipe.model,
     )
     return Classifier(model, Description(arguments, preprocessing, class_names, recipe.architecture))
 
@@ -69,18 +77,24 @@ def build_model(recipe: Recipe, data: Dataset, seed: int = 0) -> Any:
 
 
 def _from_pretrained(recipe: Recipe, data: Dataset) -> Classifier:
-    if others := recipe.model.keys() - {"image_size"}:
-        raise ValueError(f"the pretrained weights decide {', '.join(sorted(others))}: give only image_size")
-    loaded = load_classifier(
-        recipe.pretrained, recipe.model.get("image_size"), num_classes=len(data.class_names)
-    )
-    model = loaded.model.train()
+    if others := recipe.model.keys() - {"image_size", "stride"}:
+        raise ValueError(f"the pretrained weights decide {', '.join(sorted(others))}: leave them out")
+    if recipe.architecture not in ("vit", "transfg"):
+        raise ValueError(f"a {recipe.architecture} cannot start from a ViT's weights")
+    loaded = load_classifier(recipe.pretrained, **recipe.model, num_classes=len(data.class_names))
+    model = getattr(loaded.model, "vit", loaded.model).train()
     for parameter in model.head.parameters():  # the old head may have had as many classes, but other ones
         parameter.data.zero_()
     if recipe.sliced_positions:
         table = load_pretrained(recipe.pretrained).pos_embed
         model.pos_embed.data.copy_(table.data[:, : model.pos_embed.shape[1]])
-    # Training shows the model whole images, resized bilinearly, and so must every later use.
-    preprocessing = replace(loaded.preprocess, crop_fraction=1.0, squash=True, interpolation="bilinear")
-    description = replace(loaded.description, preprocessing=preprocessing, class_names=data.class_names)
-    return Classifier(model, description)
+    if recipe.fresh_last_block:
+        model.blocks[-1] = build("vit", loaded.description.arguments | {"depth": 1}).blocks[0]
+    # Training squashes images bilinearly, and so must every later use.
+    preprocessing = replace(
+        loaded.preprocess, crop_fraction=recipe.crop, squash=True, interpolation="bilinear"
+    )
+    description = Description(
+        loaded.description.arguments, preprocessing, data.class_names, recipe.architecture
+    )
+    return Classifier(TransFG(model) if recipe.architecture == "transfg" else model, description)

@@ -4,7 +4,13 @@ quick: bundled data, seconds on a CPU. reduced: the real data set, cut down to m
 full: the real experiment, meant for a GPU.
 """
 
-from vitbook.experiments.chapters import from_scratch, inductive_bias, self_supervision, transfer
+from vitbook.experiments.chapters import (
+    fine_grained,
+    from_scratch,
+    inductive_bias,
+    self_supervision,
+    transfer,
+)
 from vitbook.training.recipe import Recipe
 
 EXPERIMENTS = (
@@ -12,6 +18,7 @@ EXPERIMENTS = (
     | inductive_bias.EXPERIMENTS
     | transfer.EXPERIMENTS
     | self_supervision.EXPERIMENTS
+    | fine_grained.EXPERIMENTS
 )
 
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from vitbook.measurements import inside, transfer
-from vitbook.weights.pretrained import VIT_BASE, VIT_TINY
+from vitbook.measurements import fine_grained, inside, transfer
+from vitbook.weights.pretrained import VIT_BASE, VIT_BASE_21K, VIT_TINY
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,21 @@ MEASUREMENTS = {
         "how maps change as weights are shuffled",
         inside.randomisation,
         {"weights": VIT_TINY, "photos": 128, "blocks": (0, 1, 2, 4, 6, 8, 10, 12), "draws": 3},
+    ),
+    "parts-tiny": Measurement(
+        "where pretrained ViT-Ti's selected parts land",
+        fine_grained.parts,
+        {"weights": VIT_TINY, "fine_tuned": False, "every": 1},
+    ),
+    "parts-tuned": Measurement(
+        "the same, after fine-tuning as TransFG",
+        fine_grained.parts,
+        {"weights": VIT_TINY, "fine_tuned": True, "every": 1},
+    ),
+    "parts-base": Measurement(
+        "the same for the paper's pretrained ViT-B",
+        fine_grained.parts,
+        {"weights": VIT_BASE_21K, "fine_tuned": False, "every": 4},
     ),
 }
 for size, weights, photos in (("tiny", VIT_TINY, 500), ("base", VIT_BASE, 200)):

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from vitbook.data.dataset import Split
+from vitbook.data.dataset import Examples
 from vitbook.data.named import load_dataset
 from vitbook.data.photos import Photos, imagenette
 from vitbook.data.preprocessing import Preprocessing
@@ -23,11 +23,11 @@ def probes(
     """The examples are those that the transfer experiments train on. As many others choose the penalty."""
     classifier, dataset = load_classifier(weights), load_dataset(data)
 
-    def labelled(split: Split) -> Labelled:
-        return extract_features(classifier.model, split.images, classifier.preprocess, runtime), split.labels
+    def labelled(split: Examples) -> Labelled:
+        return extract_features(classifier.model, split[:][0], classifier.preprocess, runtime), split.labels
 
     features, labels = train = labelled(dataset.limited_to(examples).train)
-    validation, test = labelled(Split(*dataset.for_tuning().test[:examples])), labelled(dataset.test)
+    validation, test = labelled(dataset.for_tuning().test.subset(slice(examples))), labelled(dataset.test)
     picks = [[pick_shots(labels, count, seed) for seed in range(draws)] for count in shots]
     results: dict[str, Any] = {"data": str(dataset.limited_to(examples))}
     for name, fit in {"ridge": ridge, "logistic": logistic}.items():

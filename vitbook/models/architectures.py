@@ -6,6 +6,7 @@ from typing import Any
 from vitbook.models.hybrid import Hybrid
 from vitbook.models.positions import AxialViT, BagOfPatches, RelativeViT
 from vitbook.models.resnet import ResNet
+from vitbook.models.transfg import TransFG
 from vitbook.models.vit import ViT
 
 ARCHITECTURES: dict[str, Callable[..., Any]] = {
@@ -14,6 +15,7 @@ ARCHITECTURES: dict[str, Callable[..., Any]] = {
     "axial-vit": AxialViT,
     "relative-vit": RelativeViT,
     "hybrid": Hybrid,
+    "transfg": lambda **arguments: TransFG(ViT(**arguments)),
     "resnet": lambda image_size, **arguments: ResNet(**arguments),  # it takes images of any size
 }
 

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 class Task(Protocol):
     """The instance's attributes are its settings: a checkpoint stores them, and they must fit JSON."""
 
-    def loss(self, model: nn.Module, images: Tensor, targets: Tensor) -> Tensor:
+    def loss(self, model: nn.Module, images: Tensor, targets: Tensor, /) -> Tensor:
         """The batch's mean training loss, from raw images."""
 
-    def totals(self, model: nn.Module, images: Tensor, targets: Tensor) -> dict[str, Tensor]:
+    def totals(self, model: nn.Module, images: Tensor, targets: Tensor, /) -> dict[str, Tensor]:
         """Each metric summed over the batch. The loop divides once, by the size of the whole split."""

@@ -19,13 +19,13 @@ def colour_targets(images: Tensor, patch_size: tuple[int, int]) -> Tensor:
     return (digits * 8 ** torch.arange(images.shape[1] - 1, -1, -1, device=images.device)).sum(dim=-1)
 
 
-def corrupt(batch: int, tokens: int, share: float, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
-    """Three (batch, tokens) tensors: the places asked about, those masked, and the patch that each shows."""
-    lottery, fate = torch.rand(2, batch, tokens, device=device)
-    asked = lottery.argsort(dim=1) < max(1, round(share * tokens))  # as many in every image
+def corrupt(batch: int, places: int, share: float, device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+    """Three (batch, places) tensors: the places asked about, those masked, and the patch that each shows."""
+    lottery, fate = torch.rand(2, batch, places, device=device)
+    asked = lottery.argsort(dim=1) < max(1, round(share * places))  # a random order, cut at the same count
     masked, swapped = asked & (fate < 0.8), asked & (fate >= 0.9)
-    own = torch.arange(tokens, device=device)
-    other = (own + torch.randint(1, tokens, (batch, tokens), device=device)) % tokens
+    own = torch.arange(places, device=device)
+    other = (own + torch.randint(1, places, (batch, places), device=device)) % places
     return asked, masked, torch.where(swapped, other, own)
 
 
@@ -36,17 +36,17 @@ class MaskedPrediction:
 
     def scores(self, model: Any, images: Tensor) -> dict[str, Tensor]:
         """Each image's loss and accuracy, over the patches asked about."""
-        targets = colour_targets(images, model.vit.patch_embed.patch_size)
-        asked, masked, source = corrupt(len(images), targets.shape[1], self.share, images.device)
+        words = colour_targets(images, model.vit.patch_embed.patch_size)
+        asked, masked, source = corrupt(len(images), words.shape[1], self.share, images.device)
         logits = model(2 * images - 1, masked, source).float()
-        losses = F.cross_entropy(logits.flatten(0, 1), targets.flatten(), reduction="none").view_as(targets)
-        by_patch = {"accuracy": logits.argmax(dim=-1) == targets, "loss": losses}
+        losses = F.cross_entropy(logits.flatten(0, 1), words.flatten(), reduction="none").view_as(words)
+        by_patch = {"accuracy": logits.argmax(dim=-1) == words, "loss": losses}
         return {name: (values * asked).sum(dim=1) / asked.sum(dim=1) for name, values in by_patch.items()}
 
-    def loss(self, model: Any, images: Tensor, targets: Tensor) -> Tensor:
+    def loss(self, model: Any, images: Tensor, labels: Tensor) -> Tensor:
         with torch.autocast(images.device.type, enabled=False):
             images = self.augmentation(images / 255)
         return self.scores(model, images)["loss"].mean()
 
-    def totals(self, model: Any, images: Tensor, targets: Tensor) -> dict[str, Tensor]:
+    def totals(self, model: Any, images: Tensor, labels: Tensor) -> dict[str, Tensor]:
         return {name: values.sum() for name, values in self.scores(model, images / 255).items()}

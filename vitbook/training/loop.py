@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from vitbook.data.dataset import Dataset, Split
+from vitbook.data.dataset import Dataset, Examples
 from vitbook.runtime import Runtime
 from vitbook.tasks import Task
 from vitbook.training.checkpoint import Checkpoint
@@ -100,7 +100,7 @@ def train(
 
 @torch.no_grad()
 def evaluate(
-    model: nn.Module, task: Task, split: Split, runtime: Runtime | None = None, batch_size: int = 256
+    model: nn.Module, task: Task, split: Examples, runtime: Runtime | None = None, batch_size: int = 256
 ) -> dict[str, float]:
     """The task's metrics over a whole split, each image counting once."""
     runtime = runtime or Runtime.detect()

@@ -44,10 +44,13 @@ class Recipe:
     test_images: int | None = None
     scramble: int = 0  # the side of the tiles that every image is scrambled in; 0: left whole
     architecture: str = "vit"
-    task: str = "classify"  # or "masked"
-    pretrained: str = ""  # a hub name or path to start from; `model` may then give only image_size
+    task: str = "classify"  # or "masked", or "fine-grained"
+    pretrained: str = ""  # a hub name or path to start from; `model` may then give image_size and stride
     sliced_positions: bool = False  # chapter 6's mistake: cut the pretrained table instead of resizing it
     pretraining: "Recipe | None" = None  # run first, with the same seed, to start from its weights
+    crop: float = 1.0  # fine-grained: the share of an image's side that the model sees
+    margin: float | None = None  # fine-grained: the contrastive loss's; None leaves that loss out
+    fresh_last_block: bool = False  # do not use the pretrained weights of the last block
 
     def __post_init__(self) -> None:
         for name in ("epochs", "batch_size", "train_images", "test_images", "scorings"):
@@ -60,7 +63,16 @@ class Recipe:
         for name in ("warmup", "cooldown", "label_smoothing", "mixup"):
             if not 0 <= getattr(self, name) <= 1:
                 raise ValueError(f"{name} is a share between 0 and 1, not {getattr(self, name)}")
-        for name, choices in {"optimiser": ("adamw", "sgd"), "task": ("classify", "masked")}.items():
+        if not 0 < self.crop <= 1:
+            raise ValueError(f"crop is a share above 0 and up to 1, not {self.crop}")
+        if self.task != "fine-grained" and (self.crop < 1 or self.margin is not None):
+            raise ValueError("crop and margin belong to the task 'fine-grained'")
+        if self.task == "fine-grained" and (self.mixup or self.label_smoothing):
+            raise ValueError("the task 'fine-grained' has no mixup or label_smoothing")
+        for name, choices in {
+            "optimiser": ("adamw", "sgd"),
+            "task": ("classify", "masked", "fine-grained"),
+        }.items():
             if getattr(self, name) not in choices:
                 raise ValueError(f"unknown {name} {getattr(self, name)!r}: choose {' or '.join(choices)}")
 

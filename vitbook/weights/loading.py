@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from einops import rearrange
 from torch import Tensor, nn
 
+from vitbook.models.transfg import TransFG
 from vitbook.weights.names import flatten_kernel, translate
 
 Grid = tuple[int, int]
@@ -37,6 +38,7 @@ def load_weights(model: nn.Module, state_dict: Mapping[str, Tensor], grid: Grid 
             f"expected tensors by name, but {wrappers} hold other things: pass the entry with the weights"
         )
     model = getattr(model, "_orig_mod", model)
+    model = model.vit if isinstance(model, TransFG) else model
     state, wanted = translate(state_dict), model.state_dict()
     # Found by name and not by class, so that a reader's own ViT loads too.
     patches: Any = getattr(model, "patch_embed", None)

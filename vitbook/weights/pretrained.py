@@ -8,13 +8,16 @@ import torch
 
 from vitbook.layers.patches import Size, pair, patch_grid
 from vitbook.models.architectures import build
+from vitbook.models.transfg import TransFG
 from vitbook.models.vit import ViT
 from vitbook.weights.classifier import Classifier, Description
 from vitbook.weights.loading import load_weights
+from vitbook.weights.names import translate
 from vitbook.weights.sources import read_source
 
 VIT_TINY = "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k"
 VIT_BASE = "google/vit-base-patch16-224"
+VIT_BASE_21K = "google/vit-base-patch16-224-in21k"
 
 
 def load_classifier(
@@ -28,12 +31,15 @@ def load_classifier(
     changes: dict[str, Any] = {"image_size": image_size, "stride": stride, "num_classes": num_classes}
     arguments = source.arguments | {key: value for key, value in changes.items() if value is not None}
     resized = image_size is not None or stride is not None
-    if resized and source.architecture != "vit":
+    architecture = source.architecture
+    if architecture == "transfg":  # a ViT's weights, used in another way
+        architecture, state = "vit", translate(state)
+    if resized and architecture != "vit":
         raise ValueError(
             f"{name} is a {source.architecture}: only a plain ViT takes a new image_size or stride"
         )
     with torch.device("meta"):  # every value is about to be replaced, so none is drawn
-        model = build(source.architecture, arguments)
+        model = build(architecture, arguments)
     model.to_empty(device="cpu")
 
     class_names = source.class_names
@@ -41,11 +47,12 @@ def load_classifier(
         state = {key: value for key, value in state.items() if not key.startswith("head.")}
         state |= {f"head.{key}": torch.zeros_like(value) for key, value in model.head.state_dict().items()}
         class_names = ()
-    if source.architecture == "vit":
+    if architecture == "vit":
         old = source.arguments
         load_weights(model, state, patch_grid(old["image_size"], old["patch_size"], old.get("stride")))
     else:
         model.load_state_dict(state)
+    model = TransFG(model) if source.architecture == "transfg" else model
     preprocessing = replace(source.preprocessing, size=pair(arguments["image_size"]))
     return Classifier(model.eval(), Description(arguments, preprocessing, class_names, source.architecture))
 

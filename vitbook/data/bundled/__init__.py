@@ -10,7 +10,8 @@ from vitbook.data.dataset import Dataset, Split
 from vitbook.data.images import read_image
 
 FOLDER = Path(__file__).parent
-PHOTOS = {"cat": "cat.jpg", "coffee": "coffee.jpg", "astronaut": "astronaut.jpg", "rocket": "rocket.jpg"}
+PHOTOS = ("cat", "coffee", "astronaut", "rocket")
+BIRD_PHOTOS = ("egret", "nuthatch")
 FASHION_CLASSES = (
     "T-shirt/top", "trouser", "pullover", "dress", "coat", "sandal", "shirt", "sneaker", "bag", "ankle boot",
 )  # fmt: skip
@@ -18,9 +19,9 @@ FASHION_CLASSES = (
 
 def photo(name: str) -> Tensor:
     """One of the bundled photos, as `read_image` gives it."""
-    if name not in PHOTOS:
-        raise ValueError(f"no bundled photo is called {name!r}: choose {', '.join(PHOTOS)}")
-    return read_image(FOLDER / PHOTOS[name])
+    if name not in PHOTOS + BIRD_PHOTOS:
+        raise ValueError(f"no bundled photo is called {name!r}: choose {', '.join(PHOTOS + BIRD_PHOTOS)}")
+    return read_image(FOLDER / f"{name}.jpg")
 
 
 def fashion() -> Dataset:

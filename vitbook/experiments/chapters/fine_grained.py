@@ -1,0 +1,68 @@
+"""Chapters 9 to 11: TransFG's three ideas, alone and together."""
+
+from dataclasses import replace
+
+from vitbook.data.augmentation import Augmentation
+from vitbook.experiments.experiment import ByScale, Experiment
+from vitbook.training.recipe import Recipe
+from vitbook.weights.pretrained import VIT_BASE_21K, VIT_TINY
+
+OVERLAP = {"stride": 12}
+
+
+def _plain() -> Experiment:
+    """The paper's recipe, with a smaller model, smaller images and fewer steps."""
+    full = Recipe(
+        data="cub50",
+        task="fine-grained",
+        pretrained=VIT_TINY,
+        model={"image_size": 304},
+        crop=0.746,  # 448 pixels out of 600
+        optimiser="sgd",
+        lr=0.01,
+        weight_decay=0.0,
+        clip_norm=1.0,
+        cosine=True,
+        warmup=0.05,
+        cooldown=0.95,
+        epochs=8,
+        batch_size=16,
+        augmentation=Augmentation(flip=True),
+        scorings=2,
+    )
+    quick = replace(full, data="birds", model={"image_size": 112}, crop=0.875, epochs=2, scorings=1)
+    return Experiment("a plain ViT-Ti, fine-tuned on birds", {"quick": quick, "full": full})
+
+
+def _experiments() -> dict[str, Experiment]:
+    plain = _plain()
+    parts = plain.changed("with part selection", architecture="transfg")
+    whole = parts.changed("TransFG: all three ideas", OVERLAP, margin=0.4)
+    at_448 = {"image_size": ByScale(quick=112, full=448)}
+    all_species = whole.changed(
+        "TransFG on all of CUB, sized for Colab", at_448, data=ByScale(quick="birds", full="cub200")
+    )
+    return {
+        "birds-vit": plain,
+        "birds-vit-224": plain.changed("on smaller images", {"image_size": ByScale(quick=112, full=224)}),
+        "birds-vit-448": plain.changed("on larger images", at_448),
+        "birds-overlap": plain.changed("with overlapping patches", OVERLAP),
+        "birds-contrastive": plain.changed("with the contrastive loss", margin=0.4),
+        "birds-parts": parts,
+        "birds-parts-fresh": parts.changed(
+            "with part selection and a fresh last block", fresh_last_block=True
+        ),
+        "birds-transfg": whole,
+        "birds-transfg-fresh": whole.changed("TransFG with a fresh last block", fresh_last_block=True),
+        "transfg-colab": all_species,
+        "transfg-paper": all_species.changed(
+            "TransFG at the paper's size: ViT-B/16, 448 px, 10,000 steps",
+            pretrained=ByScale(quick=VIT_TINY, full=VIT_BASE_21K),
+            epochs=ByScale(quick=2, full=27),
+            lr=0.03,
+            fresh_last_block=True,
+        ),
+    }
+
+
+EXPERIMENTS = _experiments()

@@ -1,0 +1,79 @@
+"""Pictures for the TransFG chapters."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle, Rectangle
+from matplotlib.patheffects import withStroke
+from torch import Tensor
+
+from vitbook.figures.pipelines import draw_pipelines
+from vitbook.figures.style import GREY, PALE_BLUE, PALE_GREEN, PALE_GREY, PALE_ORANGE, canvas, show_image
+from vitbook.interpret.parts import patch_centres
+
+
+def mark_patches(axes: Axes, image: Tensor, patch_embed: Any, patches: Tensor, title: str = "") -> None:
+    """Outline the numbered patches on the image that the model saw."""
+    show_image(axes, image, title)
+    height, width = patch_embed.patch_size
+    outline: dict[str, Any] = {
+        "fill": False,
+        "color": "yellow",
+        "path_effects": [withStroke(linewidth=2.5, foreground="k")],
+    }
+    for x, y in patch_centres(patch_embed)[patches.cpu().unique()].tolist():
+        axes.add_patch(Rectangle((x - width / 2 - 0.5, y - height / 2 - 0.5), width, height, **outline))
+
+
+def draw_on_circles(angles: Sequence[Tensor], labels: Tensor, titles: Sequence[str]) -> Figure:
+    """Unit vectors in the plane, given by their angles, with a colour and a marker for each class."""
+    figure, panels = canvas(1, len(angles), size=(7.5, 7.5 / len(angles) + 0.4))
+    for axes, angle, title in zip(panels, angles, titles, strict=True):
+        axes.add_patch(Circle((0, 0), 1, fill=False, color=GREY, linewidth=0.8))
+        for label in labels.unique().tolist():
+            own = angle.detach()[labels == label]
+            axes.scatter(
+                torch.cos(own), torch.sin(own), s=45, alpha=0.75, marker="os^DvP"[label % 6], zorder=3
+            )
+        axes.set(title=title, xlim=(-1.2, 1.2), ylim=(-1.2, 1.2), aspect="equal")
+        axes.axis("off")
+    return figure
+
+
+def draw_two_ways_to_parts() -> Figure:
+    photo, decide = ("photo", PALE_GREY), ("classify", PALE_GREY)
+    return draw_pipelines(
+        {
+            "region\nproposals": [
+                photo,
+                ("CNN", PALE_BLUE),
+                ("propose\nboxes", PALE_ORANGE),
+                ("CNN again,\non each crop", PALE_BLUE),
+                decide,
+            ],
+            "TransFG": [
+                photo,
+                ("11 ViT\nblocks", PALE_BLUE),
+                ("pick tokens\nby attention", PALE_ORANGE),
+                ("last block,\non those", PALE_BLUE),
+                decide,
+            ],
+        }
+    )
+
+
+def draw_selection() -> Figure:
+    first = [("class token and\nall the patches", PALE_GREY), ("blocks 1 to 11", PALE_BLUE)]
+    return draw_pipelines(
+        {
+            "ViT": [*first, ("keep every token", PALE_GREY), ("block 12, then\nthe class token", PALE_GREEN)],
+            "TransFG": [
+                *first,
+                ("keep the class token,\nand a patch a head", PALE_ORANGE),
+                ("block 12, then\nthe class token", PALE_GREEN),
+            ],
+        }
+    )
