@@ -15,7 +15,7 @@ def attention_weights(q: Tensor, k: Tensor) -> Tensor:
 def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     """attention_weights(q, k) @ v, by the faster route."""
     # The fused kernel wins except here: it is slow to train short bfloat16 sequences on a CPU.
-    if q.is_cpu and q.dtype == torch.bfloat16 and k.shape[-2] <= 256:
+    if q.is_cpu and q.dtype == torch.bfloat16 and k.shape[-2] <= 512:
         return attention_weights(q, k) @ v
     return F.scaled_dot_product_attention(q, k, v)
 

@@ -42,17 +42,17 @@ MEASUREMENTS = {
     "parts-tiny": Measurement(
         "where pretrained ViT-Ti's selected parts land",
         fine_grained.parts,
-        {"weights": VIT_TINY, "fine_tuned": False, "every": 1},
+        {"weights": VIT_TINY, "scale": "reduced", "fine_tuned": False, "every": 1},
     ),
     "parts-tuned": Measurement(
         "the same, after fine-tuning as TransFG",
         fine_grained.parts,
-        {"weights": VIT_TINY, "fine_tuned": True, "every": 1},
+        {"weights": VIT_TINY, "scale": "reduced", "fine_tuned": True, "every": 1},
     ),
     "parts-base": Measurement(
         "the same for the paper's pretrained ViT-B",
         fine_grained.parts,
-        {"weights": VIT_BASE_21K, "fine_tuned": False, "every": 4},
+        {"weights": VIT_BASE_21K, "scale": "reduced", "fine_tuned": False, "every": 4},
     ),
 }
 for size, weights, photos in (("tiny", VIT_TINY, 500), ("base", VIT_BASE, 200)):

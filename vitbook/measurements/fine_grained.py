@@ -10,9 +10,9 @@ from vitbook.interpret.parts import hit_rates
 from vitbook.runtime import Runtime
 
 
-def parts(runtime: Runtime, weights: str, fine_tuned: bool, every: int) -> dict[str, Any]:
+def parts(runtime: Runtime, weights: str, scale: str, fine_tuned: bool, every: int) -> dict[str, Any]:
     """Where the experiment `birds-transfg` looks in one test photo out of `every`."""
-    recipe = replace(find_recipe("birds-transfg", "full"), pretrained=weights)
+    recipe = replace(find_recipe("birds-transfg", scale), pretrained=weights)
     data, all_landmarks = load_data(recipe), load_landmarks(recipe.data)
     classifier = (
         run_recipe(recipe, runtime=runtime).classifier if fine_tuned else build_classifier(recipe, data)

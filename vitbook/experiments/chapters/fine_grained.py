@@ -30,32 +30,40 @@ def _plain() -> Experiment:
         augmentation=Augmentation(flip=True),
         scorings=2,
     )
+    reduced = replace(full, model={"image_size": 208}, epochs=4, scorings=1)
     quick = replace(full, data="birds", model={"image_size": 112}, crop=0.875, epochs=2, scorings=1)
-    return Experiment("a plain ViT-Ti, fine-tuned on birds", {"quick": quick, "full": full})
+    return Experiment(
+        "a plain ViT-Ti, fine-tuned on birds", {"quick": quick, "reduced": reduced, "full": full}
+    )
+
+
+def _all_species(whole: Experiment) -> Experiment:
+    full = replace(whole.recipes["full"], data="cub200", model={"image_size": 448} | OVERLAP)
+    return Experiment(
+        "TransFG on all of CUB, sized for Colab", {"quick": whole.recipes["quick"], "full": full}
+    )
 
 
 def _experiments() -> dict[str, Experiment]:
     plain = _plain()
     parts = plain.changed("with part selection", architecture="transfg")
     whole = parts.changed("TransFG: all three ideas", OVERLAP, margin=0.4)
-    at_448 = {"image_size": ByScale(quick=112, full=448)}
-    all_species = whole.changed(
-        "TransFG on all of CUB, sized for Colab", at_448, data=ByScale(quick="birds", full="cub200")
-    )
     return {
         "birds-vit": plain,
-        "birds-vit-224": plain.changed("on smaller images", {"image_size": ByScale(quick=112, full=224)}),
-        "birds-vit-448": plain.changed("on larger images", at_448),
         "birds-overlap": plain.changed("with overlapping patches", OVERLAP),
+        "birds-larger": plain.changed(
+            "with larger images, for about as many patches as overlap gives",
+            {"image_size": ByScale(quick=128, reduced=272, full=400)},
+            crop=ByScale(quick=1.0, reduced=0.746, full=0.746),
+        ),
         "birds-contrastive": plain.changed("with the contrastive loss", margin=0.4),
         "birds-parts": parts,
         "birds-parts-fresh": parts.changed(
             "with part selection and a fresh last block", fresh_last_block=True
         ),
         "birds-transfg": whole,
-        "birds-transfg-fresh": whole.changed("TransFG with a fresh last block", fresh_last_block=True),
-        "transfg-colab": all_species,
-        "transfg-paper": all_species.changed(
+        "transfg-colab": _all_species(whole),
+        "transfg-paper": _all_species(whole).changed(
             "TransFG at the paper's size: ViT-B/16, 448 px, 10,000 steps",
             pretrained=ByScale(quick=VIT_TINY, full=VIT_BASE_21K),
             epochs=ByScale(quick=2, full=27),
