@@ -66,10 +66,10 @@ EXERCISES = {
                 "planes": "you stored a patch as (c p1 p2), and the channel should come last",
             }.items()
         },
-        advice="Check: patches run row by row, and inside each the order is (p1 p2 c).",
+        advice="Check: the last window that fits is there; patches run row by row, as (p1 p2 c).",
     ),
     "share_whole": Exercise(
-        cases=lambda: [(6, 16, 16), (9, 16, 12), (3, 16, 12), (20, 16, 12), (4, 8, 7)],
+        cases=lambda: [(6, 16, 16), (9, 16, 12), (3, 16, 12), (20, 16, 12), (16, 16, 12), (4, 8, 7)],
         oracle=_try_every_place,
         mistakes={
             diagnosis: partial(_try_every_place, mistake=mistake)

@@ -47,6 +47,13 @@ def _pick_one_by_one(tokens: Tensor, scores: Tensor, mistake: str = "") -> Tenso
     return torch.stack(sequences)
 
 
+def _with_gradient(function: Function, tokens: Tensor, scores: Tensor) -> Any:
+    kept = function(tokens.requires_grad_(), scores)
+    if isinstance(kept, Tensor) and not kept.requires_grad:
+        raise WrongAnswer("Your tokens are cut off from the gradient, so the blocks below would never learn.")
+    return kept
+
+
 def _selection_cases() -> Iterator[tuple[Tensor, Tensor]]:
     for b, heads, n, dim in ((2, 3, 7, 5), (4, 2, 6, 3)):
         scores = rand(b, heads, n)
@@ -69,7 +76,7 @@ def _fused_only(function: Function, *arguments: Tensor) -> Any:
     names: list[str] = []
     with Watch():
         result = function(*arguments)
-    fused = any("scaled_dot_product" in name or "_safe_softmax" in name for name in names)
+    fused = any("scaled_dot_product" in name and "backward" in name for name in names)
     if result is not None and not fused and getattr(function, "func", function) is not _with_the_map:
         raise WrongAnswer(
             "You built the map yourself. Get it from F.scaled_dot_product_attention's gradient."
@@ -122,6 +129,7 @@ EXERCISES = {
             ),
         },
         advice="Check: the class token first, then one token for each head in order, repeats included.",
+        observe=_with_gradient,
     ),
     "row_times_attention": Exercise(
         cases=lambda: [

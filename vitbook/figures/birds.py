@@ -56,7 +56,7 @@ def draw_two_ways_to_parts() -> Figure:
             ],
             "TransFG": [
                 photo,
-                ("11 ViT\nblocks", PALE_BLUE),
+                ("all blocks\nbut the last", PALE_BLUE),
                 ("pick tokens\nby attention", PALE_ORANGE),
                 ("last block,\non those", PALE_BLUE),
                 decide,
@@ -72,7 +72,7 @@ def draw_selection() -> Figure:
             "ViT": [*first, ("keep every token", PALE_GREY), ("block 12, then\nthe class token", PALE_GREEN)],
             "TransFG": [
                 *first,
-                ("keep the class token,\nand a patch a head", PALE_ORANGE),
+                ("keep it, and each\nhead's best patch", PALE_ORANGE),
                 ("block 12, then\nthe class token", PALE_GREEN),
             ],
         }
