@@ -12,6 +12,11 @@ parts:
       - file: notebooks/06_transfer
       - file: notebooks/07_inside_a_vit
       - file: notebooks/08_learning_without_labels
+  - caption: TransFG
+    chapters:
+      - file: notebooks/09_fine_grained
+      - file: notebooks/10_part_selection
+      - file: notebooks/11_contrastive_loss
   - caption: Appendices
     chapters:
       - file: book/setup

@@ -67,7 +67,11 @@ SLIPS = {
     "newton_schulz": [(" / matrix.norm()", "", "divide by the norm"), ("x @ x.T @ x", "x**3", "entries")],
     "flip_some": [("flip(-1)", "flip(-2)", "upside down"), ("where(chosen", "where(~chosen", "not chosen")],
     "mixup_loss": [(', reduction="none"', "", "before weighting"), (".mean()", ".sum()", "summed")],
-    "influence": [(".abs()", "", "absolute value"), (".abs().sum(dim=0)", ".sum(dim=0).abs()", "before")],
+    "influence": [
+        ("column].sum()", "column].abs().sum()", "just add"),
+        (".abs()", "", "absolute value"),
+        (".abs().sum(dim=0)", ".sum(dim=0).abs()", "before"),
+    ],
     "equivariance_error": [("roll(cells", "roll(0", "invariance"), (" / original.norm()", "", "divide")],
     "rearrange_tiles": [(":, order]", ":, order.argsort()]", "should get"), ("(h w)", "(w h)", "column by")],
     "grid_table": [
@@ -111,7 +115,12 @@ SLIPS = {
     ],
     "delete_top": [(" + 1", "", "off by one"), ("=True", "=False", "lowest")],
     "colour_bins": [
-        (".clamp(max=7)", "", "pure white"),
+        (
+            ".long().clamp(max=7).unbind(dim=1)\n    return 64 * red + 8 * green + blue",
+            ".long().unbind(dim=1)\n    return (64 * red + 8 * green + blue).clamp(max=511)",
+            "at most 7",
+        ),
+        (".clamp(max=7)", "", "exactly 1"),
         ("red, green, blue =", "blue, green, red =", "red should"),
     ],
     "corrupt_tokens": [
@@ -120,9 +129,53 @@ SLIPS = {
     ],
     "masked_loss": [("[asked]", "[~asked]", "not asked"), ("[asked]", ".flatten(0, 1)", "every patch")],
     "restore_sequence": [
-        ("mask_token.repeat", "0 * mask_token.repeat", "zeros"),
+        ("mask_token.to", "0 * mask_token.to", "zeros"),
         (", visible]", ", visible[0]]", "first image"),
     ],
+    "count_patches": [(" + 1", "", "one more"), ("width -", "height -", "square")],
+    "overlapping_patches": [
+        ("patch, stride)", "patch, patch)", "whole patch"),
+        ("(p1 p2 c)", "(c p1 p2)", "come last"),
+    ],
+    "share_whole": [("**2", "", "one axis"), (" + 1", "", "off by one")],
+    "crop_each": [
+        ("rows, columns =", "columns, rows =", "counts rows"),
+        ("s[:, None] +", "s[:1, None] +", "first one"),
+    ],
+    "joint_attention": [
+        ("later @ product", "product @ later", "wrong order"),
+        (" @ ", " * ", "entry by entry"),
+    ],
+    "keep_parts": [
+        (
+            "return torch.cat([tokens[:, :1], parts], dim=1)",
+            "return torch.cat([tokens[:, :1], parts], dim=1).detach()",
+            "cut off",
+        ),
+        (" + 1", "", "off by one"),
+        ("scores[..., 1:].argmax(dim=-1)", "scores.argmax(dim=-1) - 1", "class token"),
+    ],
+    "class_row": [("maps[-1, :, :1]", "maps[-1]", "whole maps"), (".flip(0)", "", "going down")],
+    "row_times_attention": [
+        ("F.scaled_dot_product_attention(q, k, v)", "(q @ k.mT).softmax(-1) @ v", "yourself"),
+        (
+            "row * output[..., 0]).sum(), v)\n    return gradient[..., 0]",
+            "row[..., None] * output).sum(), v)\n    return gradient.sum(-1)",
+            "summed",
+        ),
+    ],
+    "patch_centre": [("stride * ", "patch * ", "stride apart"), (" + patch / 2", "", "corners")],
+    "pair_loss": [
+        (".mean()", ".mean().item()", "no gradient"),
+        (".clamp(min=0)", "", "negative"),
+        (".mean()", ".sum() / len(labels)", "by B,"),
+    ],
+    "chance_of_no_pair": [
+        ("return ", "return 1 - ", "at least one"),
+        ("range(batch)", "range(1, batch + 1)", "too many"),
+    ],
+    "cosine_gap": [(" & others", "", "itself"), ("F.normalize(features, dim=1)", "features", "dot products")],
+    "margin_of_error": [("1.96 * ", "", "one standard"), ("math.sqrt", "", "square root")],
     "matching_loss": [("logits.T", "logits", "captions must"), (") / 2", ")", "average")],
 }
 

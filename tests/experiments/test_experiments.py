@@ -88,7 +88,7 @@ def test_a_swept_recipe_has_the_winning_rate_and_it_is_not_at_the_edge(name):
 
 @pytest.mark.parametrize("name", sorted(EXPERIMENTS.keys() - from_scratch.EXPERIMENTS.keys() - UNRECORDED))
 def test_the_later_chapters_have_three_seeds_to_draw(name):
-    assert len(load_records(name, "full")) == 3
+    assert len(load_records(name, "reduced" if name.startswith("birds") else "full")) == 3
 
 
 @pytest.mark.parametrize(("scale", "shape"), [("quick", (1, 28, 28)), ("full", (3, 32, 32))])

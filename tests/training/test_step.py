@@ -8,10 +8,14 @@ import pytest
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from vitbook import TransFG
 from vitbook.data.augmentation import Augmentation
+from vitbook.data.preprocessing import Preprocessing
 from vitbook.experiments import LADDER, build_model, build_task, find_recipe
+from vitbook.layers import selection
 from vitbook.models.masked import ColourGuesser
 from vitbook.runtime import Runtime
+from vitbook.tasks.fine_grained import FineGrained
 from vitbook.training.cuda_graph import capture
 from vitbook.training.step import Step
 
@@ -62,6 +66,20 @@ def test_the_whole_step_replays_from_one_recording(small_vit, colours, recipe, p
             step(*colours.train[8 * index : 8 * index + 8], factor)
     torch.testing.assert_close(replayed.state(), eager.state())
     assert not torch.equal(replayed.model.head.weight, small_vit().head.weight)
+
+
+def test_transfgs_step_never_waits_for_the_device(small_vit, colours, monkeypatch, cpu):
+    monkeypatch.setattr(selection, "mix_by_rebuilding", selection.mix_by_gradient)  # a GPU's way
+    task = FineGrained(Preprocessing((8, 8)), Augmentation(flip=True), margin=0.4)
+    step = Step(
+        TransFG(small_vit(image_size=8, depth=3)), task, find_recipe("birds-transfg", "full"), cpu, False
+    )
+    step.prepare(*colours.train[:8])
+    graph = make_fx(lambda images, labels: step.update(images, labels))(*colours.train[:8])
+    operations = " ".join(str(node.target) for node in graph.graph.nodes)
+    assert (
+        "argmax" in operations and "_local_scalar_dense" not in operations and "lift_fresh" not in operations
+    )
 
 
 def test_a_replay_copies_each_batch_to_the_recorded_addresses(monkeypatch):
