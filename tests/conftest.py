@@ -6,6 +6,17 @@ from PIL import Image
 from vitbook import ViT
 from vitbook.data.dataset import Dataset, Split
 from vitbook.runtime import Runtime
+from vitbook.weights.classifier import Classifier, Description
+
+SMALL_VIT = {
+    "image_size": (8, 12),
+    "patch_size": 4,
+    "num_classes": 3,
+    "dim": 16,
+    "depth": 2,
+    "heads": 2,
+    "mlp_dim": 24,
+}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -38,8 +49,7 @@ def randomise():
 def small_vit():
     def build(**changes):
         torch.manual_seed(0)
-        shape = {"image_size": (8, 12), "patch_size": 4, "num_classes": 3, "dim": 16, "depth": 2, "heads": 2}
-        return ViT(**shape | {"mlp_dim": 24} | changes)
+        return ViT(**SMALL_VIT | changes)
 
     return build
 
@@ -72,3 +82,16 @@ def photo_folders(tmp_path):
                 Image.fromarray(pixels.numpy()).save(root / split / name / f"{index}.JPG")
     (root / "Train" / ".ipynb_checkpoints").mkdir()
     return root
+
+
+@pytest.fixture
+def save_vit(tmp_path, small_vit):
+    """Saves a small ViT in tmp_path, to stand in for pretrained weights."""
+
+    def save(preprocessing, class_names=(), alter=lambda model: model, **changes):
+        shape = SMALL_VIT | {"image_size": preprocessing.size} | changes
+        classifier = Classifier(alter(small_vit(**shape)), Description(shape, preprocessing, class_names))
+        classifier.save(tmp_path / "model.safetensors")
+        return classifier
+
+    return save

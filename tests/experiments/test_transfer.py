@@ -6,25 +6,13 @@ import torch
 from vitbook import load_classifier
 from vitbook.data.preprocessing import Preprocessing
 from vitbook.experiments import build, build_model, find_recipe, run_recipe
-from vitbook.weights.classifier import Classifier, Description
-
-SHAPE = {
-    "image_size": 32,
-    "patch_size": 4,
-    "num_classes": 3,
-    "dim": 16,
-    "depth": 2,
-    "heads": 2,
-    "mlp_dim": 24,
-}
 
 
 @pytest.fixture
-def start(tmp_path, small_vit, colours, monkeypatch):
+def start(tmp_path, save_vit, colours, monkeypatch):
     """A pretrained model with unusual preprocessing and, as it happens, as many classes as the new data."""
     preprocessing = Preprocessing((32, 32), 3, (0.1, 0.5, 0.7), (0.3, 0.2, 0.6), 0.8, interpolation="bicubic")
-    model = small_vit(**SHAPE)
-    Classifier(model, Description(SHAPE, preprocessing, ("x", "y", "z"))).save(tmp_path / "model.safetensors")
+    model = save_vit(preprocessing, ("x", "y", "z")).model
     monkeypatch.setattr(build, "load_dataset", lambda *_: colours)
     recipe = find_recipe("transfer-finetune", "quick")
     return model, replace(recipe, pretrained=str(tmp_path), model={"image_size": 24}, lr=0.1, epochs=20)

@@ -7,24 +7,12 @@ from vitbook.cli import main
 from vitbook.data.photos import Photos
 from vitbook.data.preprocessing import Preprocessing
 from vitbook.measurements import MEASUREMENTS, inside, load_measurement, store, transfer
-from vitbook.weights.classifier import Classifier, Description
-
-SHAPE = {
-    "image_size": 16,
-    "patch_size": 4,
-    "num_classes": 3,
-    "dim": 16,
-    "depth": 2,
-    "heads": 2,
-    "mlp_dim": 24,
-}
 
 
 @pytest.fixture
-def weights(tmp_path, small_vit, randomise, monkeypatch):
+def weights(tmp_path, save_vit, randomise, monkeypatch):
     """A small saved model, and noise labelled with its own answers in place of Imagenette."""
-    classifier = Classifier(randomise(small_vit(**SHAPE)), Description(SHAPE, Preprocessing((16, 16))))
-    classifier.save(tmp_path / "model.safetensors")
+    classifier = save_vit(Preprocessing((16, 16)), alter=randomise)
     images = list(torch.randint(256, (21, 3, 16, 16), dtype=torch.uint8))
     labels = torch.tensor([int(classifier.predict(image)[0][0]) for image in images])
     for module in (inside, transfer):

@@ -11,17 +11,6 @@ from vitbook import TransFG, contrastive_loss, load_classifier, read_image
 from vitbook.data.augmentation import centre_crop, random_crop
 from vitbook.data.preprocessing import Preprocessing
 from vitbook.experiments import build_model, find_recipe, load_data, run_recipe
-from vitbook.weights.classifier import Classifier, Description
-
-SHAPE = {
-    "image_size": 32,
-    "patch_size": 16,
-    "num_classes": 7,
-    "dim": 16,
-    "depth": 3,
-    "heads": 2,
-    "mlp_dim": 24,
-}
 
 
 def test_the_loss_of_three_directions_worked_by_hand():
@@ -59,10 +48,8 @@ def test_the_centre_is_torchvisions(height, width):
 
 
 @pytest.fixture
-def recipe(tmp_path, small_vit, photo_folders):
-    Classifier(small_vit(**SHAPE), Description(SHAPE, Preprocessing((32, 32)))).save(
-        tmp_path / "model.safetensors"
-    )
+def recipe(tmp_path, save_vit, photo_folders):
+    save_vit(Preprocessing((32, 32)), patch_size=16, num_classes=7, depth=3)
     small = {
         "pretrained": str(tmp_path),
         "data": str(photo_folders),

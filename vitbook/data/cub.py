@@ -14,6 +14,7 @@ from vitbook.data.on_disk import PhotoSplit
 ADDRESS = "https://data.caltech.edu/records/65de6-vp158/files/CUB_200_2011.tgz"
 MD5 = "97eceeb196236b17998738112f37df78"
 PHOTOS = {50: 2889, 200: 11788}  # in the first so many species
+Numbered = dict[int, tuple[Path, int]]  # each photo's path and label, by its number
 
 
 def _table(folder: Path, name: str) -> dict[int, str]:
@@ -22,8 +23,8 @@ def _table(folder: Path, name: str) -> dict[int, str]:
     return {int(row[0]): row[1].strip() for row in rows if row}
 
 
-def _photos(species: int, training: bool) -> tuple[Path, dict[int, tuple[Path, int]]]:
-    """The folder, and each photo's path and label by its number."""
+def _photos(species: int) -> tuple[Path, Numbered, Numbered]:
+    """The folder, its training photos and its test photos."""
     folder = unpacked("CUB_200_2011", ADDRESS, MD5)
     names, classes, is_training = (
         _table(folder, f"{name}.txt") for name in ("images", "image_class_labels", "train_test_split")
@@ -36,14 +37,15 @@ def _photos(species: int, training: bool) -> tuple[Path, dict[int, tuple[Path, i
             f"{folder} holds {present:,} photos of the first {species} species, but CUB has "
             f"{PHOTOS[species]:,}: delete it to download it again"
         )
-    return folder, {n: photo for n, photo in photos.items() if (is_training[n] == "1") == training}
+    train = {n: photo for n, photo in photos.items() if is_training[n] == "1"}
+    return folder, train, {n: photo for n, photo in photos.items() if n not in train}
 
 
 def cub(side: int, species: int = 200) -> Dataset:
     """The first `species`, 50 or 200, as whole photos squashed to `side` pixels."""
+    folder, train, test = _photos(species)
     splits = []
-    for training in (True, False):
-        folder, photos = _photos(species, training)
+    for photos in (train, test):
         paths, labels = zip(*photos.values(), strict=True)
         splits.append(PhotoSplit(paths, torch.tensor(labels), side))
     names = [name.partition(".")[2].replace("_", " ") for name in _table(folder, "classes.txt").values()]
@@ -53,7 +55,7 @@ def cub(side: int, species: int = 200) -> Dataset:
 
 def cub_landmarks(species: int = 200) -> Landmarks:
     """For the test photos, in `cub`'s order."""
-    folder, photos = _photos(species, training=False)
+    folder, _, photos = _photos(species)
     part_names, rectangles = _table(folder, "parts/parts.txt"), _table(folder, "bounding_boxes.txt")
     rows = np.loadtxt(folder / "parts" / "part_locs.txt", encoding="utf-8-sig")
     places = {(int(n), int(part)): (x, y) if visible else (np.nan, np.nan) for n, part, x, y, visible in rows}

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import product
 from statistics import NormalDist, mean
-from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, randn
 
-from vitbook.exercises.exercise import Exercise, Function, WrongAnswer
+from vitbook.exercises.exercise import Exercise, with_gradient
 
 
 def _feature_cases() -> Iterator[tuple[Tensor, Tensor]]:
@@ -30,13 +29,6 @@ def _pair_by_pair(features: Tensor, labels: Tensor, margin: float, mistake: str 
         pushes = {"no margin": s.relu(), "no floor": s - margin, "no shift": s * (s > margin)}
         total += 1 - s if labels[i] == labels[j] else pushes.get(mistake, (s - margin).relu())
     return total / {"by b": b, "no diagonal": b * (b - 1)}.get(mistake, b * b)
-
-
-def _with_gradient(function: Function, features: Tensor, *rest: Any) -> Any:
-    loss = function(features.requires_grad_(), *rest)
-    if loss is not None and not getattr(loss, "requires_grad", False):
-        raise WrongAnswer("Your loss has no gradient, so it could train nothing: no .item() or .detach().")
-    return loss
 
 
 def _count_batches(batch: int, classes: int, mistake: str = "") -> float:
@@ -80,7 +72,9 @@ EXERCISES = {
             }.items()
         },
         advice="Check: rows of length 1; the `margin` given; one mean over all B * B pairs.",
-        observe=_with_gradient,
+        observe=with_gradient(
+            "Your loss has no gradient, so it could train nothing: no .item() or .detach()."
+        ),
     ),
     "chance_of_no_pair": Exercise(
         cases=lambda: [(4, 6), (16, 200), (12, 10), (1, 3)],

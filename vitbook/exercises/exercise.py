@@ -88,6 +88,18 @@ class Exercise:
         return f"The shape is right, but values are off by up to {(got - expected).abs().max():.3g}."
 
 
+def with_gradient(complaint: str) -> Function:
+    """An `observe` that refuses a result which is cut off from the first argument's gradient."""
+
+    def observe(function: Function, first: Tensor, *rest: Any) -> Any:
+        result = function(first.requires_grad_(), *rest)
+        if isinstance(result, Tensor | Real) and not getattr(result, "requires_grad", False):
+            raise WrongAnswer(complaint)
+        return result
+
+    return observe
+
+
 def _describe(value: Any) -> str:
     if isinstance(value, Tensor):
         return f"a tensor of shape {tuple(value.shape)}"

@@ -11,7 +11,7 @@ from torch import Tensor, rand, randint, randn
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import FlopCounterMode
 
-from vitbook.exercises.exercise import Exercise, Function, WrongAnswer
+from vitbook.exercises.exercise import Exercise, Function, WrongAnswer, with_gradient
 
 
 def _map_cases() -> Iterator[tuple[Tensor]]:
@@ -45,13 +45,6 @@ def _pick_one_by_one(tokens: Tensor, scores: Tensor, mistake: str = "") -> Tenso
         best = [max(range(mistake != "class", len(row)), key=row.__getitem__) for row in rows]
         sequences.append(sequence[[0] + [token - (mistake == "off by one") for token in best]])
     return torch.stack(sequences)
-
-
-def _with_gradient(function: Function, tokens: Tensor, scores: Tensor) -> Any:
-    kept = function(tokens.requires_grad_(), scores)
-    if isinstance(kept, Tensor) and not kept.requires_grad:
-        raise WrongAnswer("Your tokens are cut off from the gradient, so the blocks below would never learn.")
-    return kept
 
 
 def _selection_cases() -> Iterator[tuple[Tensor, Tensor]]:
@@ -129,7 +122,9 @@ EXERCISES = {
             ),
         },
         advice="Check: the class token first, then one token for each head in order, repeats included.",
-        observe=_with_gradient,
+        observe=with_gradient(
+            "Your tokens are cut off from the gradient, so the blocks below would never learn."
+        ),
     ),
     "row_times_attention": Exercise(
         cases=lambda: [

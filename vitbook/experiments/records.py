@@ -50,12 +50,9 @@ class Record:
 
 
 def read_record(path: Path) -> Record:
-    saved = json.loads(path.read_bytes())
-    if (version := saved.pop("format")) > VERSION:
-        raise ValueError(f"{path} has format version {version}: upgrade vitbook to read it")
-    return Record(
-        **saved | {"recipe": Recipe.from_json(saved["recipe"]), "history": History(**saved["history"])}
-    )
+    saved = read_json(path, VERSION)
+    saved["recipe"], saved["history"] = Recipe.from_json(saved["recipe"]), History(**saved["history"])
+    return Record(**saved)
 
 
 def load_records(experiment: str, scale: str, folder: Path = FOLDER) -> list[Record]:
@@ -118,6 +115,14 @@ def make_record(
 def rounded(value: Any) -> Any:
     """As JSON, with six significant digits."""
     return json.loads(json.dumps(as_json(value)), parse_float=lambda text: float(f"{float(text):.6g}"))
+
+
+def read_json(path: Path, newest: int) -> dict[str, Any]:
+    """The entries but for "format", which may be at most `newest`."""
+    saved = json.loads(path.read_bytes())
+    if (version := saved.pop("format")) > newest:
+        raise ValueError(f"{path} has format version {version}: upgrade vitbook to read it")
+    return saved
 
 
 def write_json(path: Path, entries: dict[str, Any]) -> None:

@@ -72,7 +72,7 @@ def draw_selection() -> Figure:
             "ViT": [*first, ("keep every token", PALE_GREY), ("block 12, then\nthe class token", PALE_GREEN)],
             "TransFG": [
                 *first,
-                ("keep it, and each\nhead's best patch", PALE_ORANGE),
+                ("class token and\neach head's pick", PALE_ORANGE),
                 ("block 12, then\nthe class token", PALE_GREEN),
             ],
         }

@@ -17,10 +17,14 @@ def attention_maps(model: Any, images: Tensor) -> Tensor:
     return torch.stack(maps)
 
 
-def class_attention(model: Any, images: Tensor) -> Tensor:
-    """The class token's attention to each patch, (layers, b, heads, rows, columns)."""
+def require_class_token(model: Any) -> None:
     if model.cls_token is None:
         raise ValueError("this model pools by the mean and has no class token: use attention_maps")
+
+
+def class_attention(model: Any, images: Tensor) -> Tensor:
+    """The class token's attention to each patch, (layers, b, heads, rows, columns)."""
+    require_class_token(model)
     return attention_maps(model, images)[..., 0, 1:].unflatten(-1, model.patch_embed.grid)
 
 

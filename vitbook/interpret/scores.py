@@ -6,19 +6,14 @@ import torch
 from einops import rearrange
 from torch import Tensor
 
-from vitbook.interpret.maps import attention_maps, rollout
+from vitbook.interpret.maps import attention_maps, require_class_token, rollout
 from vitbook.layers.attention import attention_weights
-
-
-def _needs_class_token(model: Any) -> None:
-    if model.cls_token is None:
-        raise ValueError("this model pools by the mean and has no class token: use attention_maps")
 
 
 @torch.enable_grad()
 def relevance(model: Any, images: Tensor, classes: Tensor) -> Tensor:
     """(b, patches): a rollout of only the attention that speaks for `classes` (Chefer et al., 2021)."""
-    _needs_class_token(model)
+    require_class_token(model)
     x, maps = model.embed(images).detach().requires_grad_(), []
     for block in model.blocks:  # the forward pass with attention written out, so that it gets a gradient
         q, k, v = block.attn.project(block.norm1(x))
@@ -37,7 +32,7 @@ def relevance(model: Any, images: Tensor, classes: Tensor) -> Tensor:
 @torch.no_grad()
 def patch_scores(model: Any, images: Tensor) -> dict[str, Tensor]:
     """(b, patches) scores by each method. The last two never look at the model or the image."""
-    _needs_class_token(model)
+    require_class_token(model)
     maps, (rows, columns) = attention_maps(model, images), model.patch_embed.grid
     places = torch.cartesian_prod(torch.linspace(-1, 1, rows), torch.linspace(-1, 1, columns))
     return {

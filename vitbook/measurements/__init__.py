@@ -1,4 +1,4 @@
-"""Recorded results that involve no training loop: probes, and studies of pretrained models."""
+"""Recorded results other than single training runs: probes, and studies of pretrained models."""
 
 from vitbook.measurements.catalogue import MEASUREMENTS
 from vitbook.measurements.store import Measured, load_measurement

@@ -1,13 +1,12 @@
 """One small JSON file for each measurement."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from vitbook.experiments.records import current_commit, rounded, versions, write_json
+from vitbook.experiments.records import current_commit, read_json, rounded, versions, write_json
 from vitbook.measurements.catalogue import MEASUREMENTS
 from vitbook.runtime import Runtime
 from vitbook.storage import as_json
@@ -41,9 +40,7 @@ def load_measurement(name: str, folder: Path = FOLDER) -> Measured:
     if name not in MEASUREMENTS:
         raise ValueError(f"unknown measurement {name!r}: choose {', '.join(MEASUREMENTS)}")
     path = folder / f"{name}.json"
-    saved = json.loads(path.read_bytes())
-    if (version := saved.pop("format")) > VERSION:
-        raise ValueError(f"{path} has format version {version}: upgrade vitbook to read it")
+    saved = read_json(path, VERSION)
     if saved["settings"] != as_json(MEASUREMENTS[name].settings):
         raise ValueError(f"{path} was made with other settings: run `vitbook measure {name}`")
     return Measured(**saved)

@@ -26,9 +26,7 @@ class Recipe:
     # An experiment builds its data, model and task from these.
     data: str = "fashion"
     train_images: int | None = None  # None: all
-    model: dict[str, Any] = field(
-        default_factory=dict
-    )  # the model's arguments, bar those that the data gives
+    model: dict[str, Any] = field(default_factory=dict)  # its arguments, bar those that the data gives
     wave_positions: bool = False  # start the position table from waves instead of noise
     augmentation: Augmentation = Augmentation()
     label_smoothing: float = 0.0

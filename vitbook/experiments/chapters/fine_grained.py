@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from vitbook.data.augmentation import Augmentation
+from vitbook.experiments.chapters.transfer import FINE_TUNING
 from vitbook.experiments.experiment import ByScale, Experiment
-from vitbook.training.recipe import Recipe
 from vitbook.weights.pretrained import VIT_BASE_21K, VIT_TINY
 
 OVERLAP = {"stride": 12}
@@ -12,23 +11,16 @@ OVERLAP = {"stride": 12}
 
 def _plain() -> Experiment:
     """The paper's recipe, with a smaller model, smaller images and fewer steps."""
-    full = Recipe(
+    full = replace(
+        FINE_TUNING,
         data="cub50",
         task="fine-grained",
-        pretrained=VIT_TINY,
         model={"image_size": 304},
         crop=0.746,  # 448 pixels out of 600
-        optimiser="sgd",
-        lr=0.01,
-        weight_decay=0.0,
-        clip_norm=1.0,
-        cosine=True,
         warmup=0.05,
         cooldown=0.95,
         epochs=8,
         batch_size=16,
-        augmentation=Augmentation(flip=True),
-        scorings=2,
     )
     reduced = replace(full, model={"image_size": 208}, epochs=4, scorings=1)
     quick = replace(full, data="birds", model={"image_size": 112}, crop=0.875, epochs=2, scorings=1)

@@ -17,10 +17,12 @@ def _vit() -> Experiment:
     top = LADDER["ladder-soft-labels"].recipes
     light = Augmentation(flip=True)  # a few epochs are too few to gain from more
     quick = replace(top["quick"], batch_size=100, augmentation=light, mixup=0.0, scorings=1)
-    sizes = Experiment("", {"quick": quick, "full": replace(top["full"], batch_size=500, muon_decay=0.1)})
-    shapes = {"quick": shape(4, 64, 3, 2), "full": shape(4, 128, 6, 4)}
-    model = {name: ByScale({s: shapes[s][name] for s in shapes}) for name in shapes["full"]}
-    return with_share(sizes.changed("a ViT", model, wave_positions=False), 100)
+    full = replace(top["full"], batch_size=500, muon_decay=0.1)
+    recipes = {
+        "quick": replace(quick, model=quick.model | shape(4, 64, 3, 2), wave_positions=False),
+        "full": replace(full, model=full.model | shape(4, 128, 6, 4), wave_positions=False),
+    }
+    return with_share(Experiment("a ViT", recipes), 100)
 
 
 def with_share(experiment: Experiment, percent: int, seen: dict[str, int] = IMAGES_SEEN) -> Experiment:

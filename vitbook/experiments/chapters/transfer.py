@@ -8,25 +8,31 @@ from vitbook.models.variants import VARIANTS
 from vitbook.training.recipe import Recipe
 from vitbook.weights.pretrained import VIT_TINY
 
+# What the ViT and TransFG papers' fine-tuning recipes have in common.
+FINE_TUNING = Recipe(
+    epochs=1,
+    pretrained=VIT_TINY,
+    optimiser="sgd",
+    lr=0.01,
+    weight_decay=0.0,
+    clip_norm=1.0,
+    cosine=True,
+    augmentation=Augmentation(flip=True),
+    scorings=2,
+)
+
 
 def _fine_tuning() -> Experiment:
     """The paper's recipe, in fewer and smaller steps."""
-    full = Recipe(
+    full = replace(
+        FINE_TUNING,
         data="cifar10",
         train_images=1000,
-        pretrained=VIT_TINY,
         model={"image_size": 224},
-        optimiser="sgd",
-        lr=0.01,
-        weight_decay=0.0,
-        clip_norm=1.0,
-        cosine=True,
         warmup=0.1,
         cooldown=0.9,
         epochs=20,
         batch_size=50,
-        augmentation=Augmentation(flip=True),
-        scorings=2,
     )
     quick = replace(full, data="fashion", test_images=1000, model={"image_size": 96}, epochs=3, scorings=1)
     return Experiment("fine-tuning", {"quick": quick, "full": full})
